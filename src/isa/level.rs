@@ -1,0 +1,94 @@
+//! Which instruction set runs.
+
+use std::ffi::CStr;
+use std::io::Write;
+
+use once_cell::race::OnceNonZeroUsize;
+
+/// An instruction set. Those of one architecture are ordered from the oldest to the newest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// What every CPU of the architecture has.
+    Portable,
+    /// AVX2 with FMA and F16C.
+    Avx2,
+    /// AVX2 with the 256-bit byte dot product.
+    AvxVnni,
+    /// AVX-512 F, BW, DQ and VL.
+    Avx512,
+    /// AVX-512 with the byte dot product.
+    Avx512Vnni,
+    /// AVX-512 VNNI with the bf16 dot product.
+    Avx512Bf16,
+    /// Arm's Advanced SIMD.
+    Neon,
+    /// NEON with the byte dot product.
+    DotProd,
+    /// NEON with the byte dot product and matrix multiply.
+    I8mm,
+}
+
+impl Level {
+    /// The levels of the architecture that this library was built for, lowest first.
+    pub const NATIVE: &[Self] = if cfg!(target_arch = "x86_64") {
+        &[Self::Portable, Self::Avx2, Self::AvxVnni, Self::Avx512, Self::Avx512Vnni, Self::Avx512Bf16]
+    } else {
+        &[Self::Portable]
+    };
+
+    /// The name that `CPUKERN_MAX_ISA` takes.
+    pub fn name(self) -> &'static CStr {
+        match self {
+            Self::Portable => c"portable",
+            Self::Avx2 => c"avx2",
+            Self::AvxVnni => c"avxvnni",
+            Self::Avx512 => c"avx512",
+            Self::Avx512Vnni => c"avx512vnni",
+            Self::Avx512Bf16 => c"avx512bf16",
+            Self::Neon => c"neon",
+            Self::DotProd => c"dotprod",
+            Self::I8mm => c"i8mm",
+        }
+    }
+
+    /// The level of this architecture that has the name, in any case.
+    pub fn from_name(name: &[u8]) -> Option<Self> {
+        Self::NATIVE.iter().copied().find(|level| level.name().to_bytes().eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the CPU and the operating system support it. A higher level does not imply it: most CPUs with AVX-512
+    /// lack AVX-VNNI.
+    #[inline]
+    pub fn is_available(self) -> bool {
+        self == Self::Portable || super::native::supports(self)
+    }
+
+    /// The best available level that is not above this one.
+    pub fn or_lower(self) -> Self {
+        let allowed = Self::NATIVE.iter().copied().filter(|&level| level <= self && level.is_available());
+        allowed.max().unwrap_or(Self::Portable)
+    }
+}
+
+/// The level in use: the best that is available, capped by `CPUKERN_MAX_ISA`.
+#[inline]
+pub fn level() -> Level {
+    // Racing to store one answer takes no lock, which a `fork` could leave held.
+    static POSITION: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    Level::NATIVE[POSITION.get().unwrap_or_else(|| choose(&POSITION)).get() - 1]
+}
+
+#[cold]
+fn choose(position: &OnceNonZeroUsize) -> std::num::NonZeroUsize {
+    let setting = std::env::var_os("CPUKERN_MAX_ISA").filter(|setting| !setting.is_empty());
+    let cap = setting.as_ref().and_then(|name| Level::from_name(name.as_encoded_bytes().trim_ascii()));
+    let level = cap.unwrap_or(Level::NATIVE[Level::NATIVE.len() - 1]).or_lower();
+    let chosen = std::num::NonZeroUsize::MIN.saturating_add(Level::NATIVE.partition_point(|&lower| lower < level));
+    if let (Ok(()), Some(setting), None) = (position.set(chosen), setting, cap) {
+        let names: Vec<_> = Level::NATIVE.iter().map(|level| level.name().to_string_lossy()).collect();
+        let names = names.join(", ");
+        // A closed stderr must not become a panic.
+        let _ = writeln!(std::io::stderr(), "cpukern: ignoring CPUKERN_MAX_ISA={setting:?}; it may be {names}");
+    }
+    chosen
+}

@@ -1,0 +1,44 @@
+//! Instruction sets: detection, and the vector that every kernel is written in.
+//!
+//! A kernel is an `#[inline(always)]` function generic over [`Simd`], entered with `with_simd!(|simd| kernel(simd, ..))`.
+//! Whatever it calls with a [`Vector`], closures included, must be `#[inline(always)]` too, or its instructions become
+//! calls. So enter inside each task of the pool, and pass no vector to the standard library's `map` or `from_fn`.
+
+// Removed once the kernels that use these have landed.
+#![allow(dead_code, unused_imports, unused_macros)]
+
+mod lane;
+mod lanewise;
+mod level;
+#[cfg_attr(target_arch = "x86_64", path = "x86/mod.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "portable.rs")]
+pub mod native;
+mod partial;
+mod rearrange;
+mod simd;
+mod vector;
+
+pub use lane::{Float, Integer, Lane};
+pub use level::{Level, level};
+pub(crate) use native::with_simd;
+pub use native::{finish_streaming, prefetch};
+pub use simd::Simd;
+pub use vector::Vector;
+
+const _: () = assert!(cfg!(target_endian = "little"), "lanes and stored formats are little-endian");
+
+/// One arm of `with_simd!`, which has checked the level.
+macro_rules! enabled {
+    ($token:ty, $simd:ident, $kernel:expr) => {{
+        #[allow(unsafe_code, unused_unsafe)]
+        // SAFETY: `level` gives only what the CPU has.
+        let $simd = unsafe { <$token as $crate::isa::Simd>::assume() };
+        $crate::isa::Simd::enable(
+            $simd,
+            #[inline(always)]
+            move || $kernel,
+        )
+    }};
+}
+
+pub(crate) use enabled;

@@ -1,0 +1,177 @@
+//! What an instruction set must provide. Kernels use it through [`Vector`](super::Vector), where the operations are described.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Float, Integer, Lane, lanewise, partial};
+
+macro_rules! lanewise_by_default {
+    ($($name:ident$(<$($lane:ident: $bound:ident),+>)?($($operand:ident),+);)*) => {$(
+        #[inline(always)]
+        fn $name$(<$($lane: $bound),+>)?(self, $($operand: Self::Register),+) -> Self::Register {
+            lanewise::$name::<$($($lane,)+)? _>($($operand),+)
+        }
+    )*};
+}
+
+/// A token that proves an instruction set to be present. The defaults are plain Rust, and suit 16-byte registers.
+pub trait Simd: Copy + Send + Sync + 'static {
+    type Register: Pod;
+    const BYTES: usize = size_of::<Self::Register>();
+    const REGISTERS: usize;
+
+    /// # Safety
+    /// The CPU must have the instruction set.
+    unsafe fn assume() -> Self;
+
+    /// Calls `kernel` with the instructions enabled. They reach only what is inlined, so `kernel` and all that it calls
+    /// with a vector must be `#[inline(always)]`.
+    #[inline(always)]
+    fn enable<T>(self, kernel: impl FnOnce() -> T) -> T {
+        kernel.call_outlined()
+    }
+
+    lanewise_by_default! {
+        add<T: Lane>(a, b);
+        sub<T: Lane>(a, b);
+        mul<T: Lane>(a, b);
+        div<T: Float>(a, b);
+        min<T: Lane>(a, b);
+        max<T: Lane>(a, b);
+        equal<T: Lane>(a, b);
+        greater<T: Lane>(a, b);
+        add_saturating<T: Integer>(a, b);
+        sub_saturating<T: Integer>(a, b);
+        and<T: Lane>(a, b);
+        or<T: Lane>(a, b);
+        xor<T: Lane>(a, b);
+        zip_low<T: Lane>(a, b);
+        zip_high<T: Lane>(a, b);
+        unzip_even<T: Lane>(a, b);
+        unzip_odd<T: Lane>(a, b);
+        widen<Narrow: Integer, Wide: Integer>(a);
+        pack<Wide: Integer, Narrow: Integer>(a, b);
+        shuffle_bytes(a, indices);
+        permute(a, indices);
+        dot_pairs(a, b);
+        i32_to_f32(a);
+        round_to_i32(a);
+        truncate_to_i32(a);
+        f16_to_f32(a);
+        f32_to_f16(a);
+    }
+
+    #[inline(always)]
+    fn splat<T: Lane>(self, value: T) -> Self::Register {
+        lanewise::splat(value)
+    }
+
+    #[inline(always)]
+    fn shift_left<T: Integer>(self, a: Self::Register, bits: u32) -> Self::Register {
+        lanewise::shift_left::<T, _>(a, bits)
+    }
+
+    #[inline(always)]
+    fn shift_right<T: Integer>(self, a: Self::Register, bits: u32) -> Self::Register {
+        lanewise::shift_right::<T, _>(a, bits)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Self::Register, b: Self::Register, addend: Self::Register) -> Self::Register {
+        self.add::<f32>(self.mul::<f32>(a, b), addend)
+    }
+
+    #[inline(always)]
+    fn select<T: Lane>(self, mask: Self::Register, set: Self::Register, clear: Self::Register) -> Self::Register {
+        self.xor::<T>(self.and::<T>(self.xor::<T>(set, clear), mask), clear)
+    }
+
+    #[inline(always)]
+    fn any(self, a: Self::Register) -> bool {
+        bytemuck::bytes_of(&a) != bytemuck::bytes_of(&Self::Register::zeroed())
+    }
+
+    #[inline(always)]
+    fn upper_half(self, a: Self::Register) -> Self::Register {
+        self.zip_high::<u64>(a, a)
+    }
+
+    #[inline(always)]
+    fn zip_blocks(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2] {
+        [a, b]
+    }
+
+    #[inline(always)]
+    fn splat_block(self, block: u128) -> Self::Register {
+        bytemuck::cast(block)
+    }
+
+    /// # Safety
+    /// `source` must be readable for `bytes`: 2, 4, 8, 16, 32 or 64, and no more than a register.
+    #[inline(always)]
+    unsafe fn load_low(self, source: *const u8, bytes: usize) -> Self::Register {
+        let mut register = Self::Register::zeroed();
+        // SAFETY: the caller vouches for the source, and the bytes fit the register.
+        unsafe { source.copy_to_nonoverlapping((&raw mut register).cast(), bytes) };
+        register
+    }
+
+    /// # Safety
+    /// `source` must be readable for `bytes`, which is less than a register.
+    #[inline(always)]
+    unsafe fn load_partial(self, source: *const u8, bytes: usize) -> Self::Register {
+        // SAFETY: the caller's promise.
+        bytemuck::cast(unsafe { partial::load(source, bytes) })
+    }
+
+    /// # Safety
+    /// `target` must be writable for `bytes`, which is less than a register.
+    #[inline(always)]
+    unsafe fn store_partial(self, target: *mut u8, a: Self::Register, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { partial::store(target, bytemuck::cast(a), bytes) }
+    }
+
+    /// # Safety
+    /// `target` must be writable and aligned for a register.
+    #[inline(always)]
+    unsafe fn stream(self, target: *mut u8, a: Self::Register) {
+        // SAFETY: the caller's promise.
+        unsafe { target.cast::<Self::Register>().write_unaligned(a) }
+    }
+}
+
+/// Keeps a kernel in a function of its own, so that callers do not pay for its stack frame on other instruction sets.
+trait Outlined<T>: FnOnce() -> T + Sized {
+    #[inline(never)]
+    fn call_outlined(self) -> T {
+        self()
+    }
+}
+
+impl<T, F: FnOnce() -> T> Outlined<T> for F {}
+
+/// Implements two-operand methods of [`Simd`] from a table of lane types and instructions.
+macro_rules! instructions {
+    ($($name:ident<$bound:ident> { $($lanes:pat => $instruction:expr),* $(,)? })*) => {$(
+        #[inline(always)]
+        #[allow(unreachable_patterns, unused_unsafe)]
+        fn $name<T: $crate::isa::$bound>(self, a: Self::Register, b: Self::Register) -> Self::Register {
+            use $crate::isa::simd::bits;
+            match T::ID {
+                // SAFETY: the token proves that the instruction is there.
+                $($lanes => bits(unsafe { $instruction(bits(a), bits(b)) }),)*
+                _ => $crate::isa::lanewise::$name::<T, _>(a, b),
+            }
+        }
+    )*};
+}
+
+pub(super) use instructions;
+
+/// The low bytes of `value` as another type: what lets one untyped register serve every intrinsic.
+#[inline(always)]
+pub(super) fn bits<From: Pod, To: Pod>(value: From) -> To {
+    assert!(size_of::<To>() <= size_of::<From>());
+    // SAFETY: there are enough bytes, and any bytes are a `To`.
+    unsafe { (&raw const value).cast::<To>().read_unaligned() }
+}

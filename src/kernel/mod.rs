@@ -1,0 +1,6 @@
+//! The loops that do the arithmetic, each written once for all instruction sets.
+
+// Removed once the operations that use these have landed.
+#![allow(dead_code)]
+
+pub mod saturator;

@@ -1,0 +1,12 @@
+//! Rounding and saturation, as callers describe them.
+
+/// Shifts a 32-bit sum right, then clamps it to a narrower type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Saturation {
+    /// Any amount: the result follows the exact formula past 31 too.
+    pub shift: u32,
+    /// Round to nearest, ties up; otherwise floor.
+    pub round: bool,
+    /// Clamp to the signed range of the narrow type; otherwise to its unsigned range.
+    pub signed: bool,
+}
