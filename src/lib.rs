@@ -4,9 +4,11 @@ mod error;
 mod isa;
 mod kernel;
 mod numeric;
+mod operand;
 mod shape;
 
 pub use error::{Error, ErrorKind, Result};
 pub use isa::{Level, level};
 pub use numeric::Saturation;
+pub use operand::Operand;
 pub use shape::Axis;

@@ -3,4 +3,5 @@
 // Removed once the operations that use these have landed.
 #![allow(dead_code)]
 
+pub mod elementwise;
 pub mod saturator;
