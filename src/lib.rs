@@ -1,14 +1,18 @@
 //! Exact, fast CPU inference kernels: a safe Rust API, and the C ABI on top of it.
 
+mod capi;
 mod error;
 mod isa;
 mod kernel;
 mod numeric;
 mod operand;
+mod scratch;
 mod shape;
+mod threads;
 
 pub use error::{Error, ErrorKind, Result};
 pub use isa::{Level, level};
 pub use numeric::Saturation;
 pub use operand::Operand;
 pub use shape::Axis;
+pub use threads::{MAX_THREADS, ParallelFor, Threads, num_threads, set_num_threads};

@@ -7,6 +7,7 @@
 // Removed once the kernels that use these have landed.
 #![allow(dead_code, unused_imports, unused_macros)]
 
+mod float_mode;
 mod lane;
 mod lanewise;
 mod level;
@@ -18,6 +19,7 @@ mod rearrange;
 mod simd;
 mod vector;
 
+pub use float_mode::FloatMode;
 pub use lane::{Float, Integer, Lane};
 pub use level::{Level, level};
 pub(crate) use native::with_simd;

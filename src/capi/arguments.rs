@@ -1,0 +1,145 @@
+//! From C arguments to Rust values. Each refusal names the argument and its value.
+
+use std::fmt::Display;
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
+
+use crate::error::{Result, ensure, invalid};
+
+/// An integer that may be zero.
+#[inline(always)]
+pub fn size<T: TryInto<usize> + Display + Copy>(name: &str, value: T) -> Result<usize> {
+    value.try_into().map_err(move |_| invalid!("{name} is {value}; it must not be negative"))
+}
+
+/// An integer that is at least 1.
+#[inline(always)]
+pub fn positive<T: TryInto<usize> + Display + Copy>(name: &str, value: T) -> Result<usize> {
+    let size = value.try_into().ok().filter(|&size| size > 0);
+    size.ok_or_else(move || invalid!("{name} is {value}; it must be at least 1"))
+}
+
+/// The number of elements in the array `name`, which has these dimensions.
+#[inline(always)]
+pub fn product<const N: usize>(name: &str, dimensions: [usize; N]) -> Result<usize> {
+    let elements = dimensions.into_iter().try_fold(1, usize::checked_mul);
+    let elements = elements.or_else(|| dimensions.contains(&0).then_some(0));
+    elements.ok_or_else(move || invalid!("{name} has dimensions {dimensions:?}, whose product overflows"))
+}
+
+/// Refuses what cannot be the address of `len` elements.
+#[inline(always)]
+pub fn check_array<T>(name: &str, start: *const T, len: usize) -> Result {
+    #[cold]
+    fn refusal(name: &str, address: usize, len: usize, alignment: usize) -> crate::Error {
+        match address {
+            0 => invalid!("{name} is null"),
+            _ if !address.is_multiple_of(alignment) => {
+                invalid!("{name} is {address:#x}; it must be aligned to {alignment} bytes")
+            }
+            _ => invalid!("{name} would have {len} elements, which overflows the address space"),
+        }
+    }
+    let fits =
+        len <= isize::MAX as usize / size_of::<T>().max(1) && start.addr().checked_add(len * size_of::<T>()).is_some();
+    if !start.is_null() && start.is_aligned() && fits {
+        Ok(())
+    } else {
+        Err(refusal(name, start.addr(), len, align_of::<T>()))
+    }
+}
+
+/// An input array. An empty one may have any address, even null.
+///
+/// # Safety
+/// Unless it is refused, `start` points to `len` elements that nobody writes during `'a`.
+#[inline(always)]
+pub unsafe fn input<'a, T>(name: &str, start: *const T, len: usize) -> Result<&'a [T]> {
+    if len == 0 {
+        return Ok(&[]);
+    }
+    check_array(name, start, len)?;
+    // SAFETY: the check above, and the caller's promise.
+    Ok(unsafe { slice::from_raw_parts(start, len) })
+}
+
+/// An input array that is left out by passing null.
+///
+/// # Safety
+/// As for [`input`].
+#[inline(always)]
+pub unsafe fn optional_input<'a, T>(name: &str, start: *const T, len: usize) -> Result<Option<&'a [T]>> {
+    // SAFETY: the caller's promise.
+    if start.is_null() { Ok(None) } else { unsafe { input(name, start, len) }.map(Some) }
+}
+
+/// An output array. An empty one may have any address, even null.
+///
+/// # Safety
+/// Unless it is refused, `start` points to `len` elements that nothing else uses during `'a`: see [`check_apart`].
+#[inline(always)]
+pub unsafe fn output<'a, T>(name: &str, start: *mut T, len: usize) -> Result<&'a mut [T]> {
+    if len == 0 {
+        return Ok(&mut []);
+    }
+    check_array(name, start, len)?;
+    // SAFETY: the check above, and the caller's promise.
+    Ok(unsafe { slice::from_raw_parts_mut(start, len) })
+}
+
+/// Whether two arrays share a byte. It takes addresses, so that it can be asked before an output is borrowed.
+#[inline(always)]
+pub fn overlap<A, B>(a: *const A, a_len: usize, b: *const B, b_len: usize) -> bool {
+    let a_end = a.addr().saturating_add(a_len.saturating_mul(size_of::<A>()));
+    let b_end = b.addr().saturating_add(b_len.saturating_mul(size_of::<B>()));
+    a.addr().max(b.addr()) < a_end.min(b_end)
+}
+
+/// Refuses an output of `len` elements that overlaps an input.
+#[inline(always)]
+pub fn check_apart<O, I>(name: &str, start: *const O, len: usize, input_name: &str, input: &[I]) -> Result {
+    ensure!(!overlap(start, len, input.as_ptr(), input.len()), "{name} ({start:p}) overlaps {input_name}");
+    Ok(())
+}
+
+/// Reads a parameter struct that starts with `size_t struct_size`, from a program built with any version of the header.
+/// Fields that the program does not know are zero. Fields that this library does not know must be zero.
+///
+/// # Safety
+/// `T` is `repr(C)`, starts with that field, has no padding at its end, and is valid for any bits. Unless it is refused,
+/// `start` points to `struct_size` bytes.
+#[inline(always)]
+pub unsafe fn growable<T: Copy>(name: &str, start: *const T) -> Result<T> {
+    check_array(name, start, 1)?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        let given = start.cast::<usize>().read();
+        if given == size_of::<T>() {
+            return Ok(start.read());
+        }
+        let mut value = MaybeUninit::<T>::zeroed();
+        read_other_version(name, start.cast(), given, value.as_mut_ptr().cast(), size_of::<T>())?;
+        Ok(value.assume_init())
+    }
+}
+
+/// # Safety
+/// `from` points to `given` bytes unless that is refused, and `to` to `known` bytes.
+#[cold]
+unsafe fn read_other_version(name: &str, from: *const u8, given: usize, to: *mut u8, known: usize) -> Result {
+    // No struct will grow so large: this is a field that was never set.
+    const IMPLAUSIBLE: usize = 1024;
+    ensure!(
+        given > size_of::<usize>() && given <= IMPLAUSIBLE && given.is_multiple_of(align_of::<usize>()),
+        "{name}->struct_size is {given}; it must be the size of the struct, {known} in this version"
+    );
+    // SAFETY: the caller's promise.
+    unsafe {
+        ensure!(
+            (known..given).all(|offset| from.add(offset).read() == 0),
+            "{name}->struct_size is {given}, and it sets fields past the {known} bytes that this version knows"
+        );
+        ptr::copy_nonoverlapping(from, to, given.min(known));
+    }
+    Ok(())
+}

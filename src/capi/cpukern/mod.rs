@@ -1,0 +1,6 @@
+//! cpukern: exact, fast CPU inference kernels.
+
+#![allow(non_camel_case_types)]
+
+pub mod runtime;
+pub mod threads;

@@ -1,0 +1,8 @@
+//! The C ABI. Each folder gives the header of its name. An export converts its arguments, calls safe Rust and reports.
+
+// Removed once the exports that use these have landed.
+#![allow(dead_code)]
+
+mod arguments;
+mod boundary;
+mod cpukern;
