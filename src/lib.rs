@@ -1,6 +1,7 @@
 //! Exact, fast CPU inference kernels: a safe Rust API, and the C ABI on top of it.
 
 mod capi;
+mod dtype;
 mod error;
 mod isa;
 mod kernel;
@@ -10,6 +11,7 @@ mod scratch;
 mod shape;
 mod threads;
 
+pub use dtype::DType;
 pub use error::{Error, ErrorKind, Result};
 pub use isa::{Level, level};
 pub use numeric::Saturation;

@@ -1,7 +1,6 @@
 //! What each operation means, lane by lane. An instruction set falls back on these where it has no instruction.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use half::f16;
 
 use super::{Float, Integer, Lane};
 
@@ -141,7 +140,7 @@ macro_rules! conversions {
         #[inline(always)]
         pub fn $name<R: Pod>(a: R) -> R {
             build(|index| {
-                let $value: $from = if index < size_of::<R>() / 4 { lane(&a, index) } else { <$from>::default() };
+                let $value: $from = lane(&a, index);
                 $result
             })
         }
@@ -152,6 +151,4 @@ conversions! {
     i32_to_f32: |value: i32| value as f32;
     round_to_i32: |value: f32| value.round_ties_even() as i32;
     truncate_to_i32: |value: f32| value as i32;
-    f16_to_f32: |bits: u16| f16::from_bits(bits).to_f32_const();
-    f32_to_f16: |value: f32| f16::from_f32_const(value).to_bits();
 }

@@ -17,6 +17,7 @@ pub mod native;
 mod partial;
 mod rearrange;
 mod simd;
+mod soft_f16;
 mod vector;
 
 pub use float_mode::FloatMode;

@@ -43,10 +43,26 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         self.with(self.simd.upper_half(self.register))
     }
 
+    /// The lower half of `self`, and then that of `other`.
+    #[inline(always)]
+    pub fn join_lower_halves(self, other: Self) -> Self {
+        self.with(self.simd.join_lower_halves(self.register, other.register))
+    }
+
     /// The first 16 bytes of `source` in every block.
     #[inline(always)]
     pub fn splat_block(simd: S, source: &[T]) -> Self {
         Self::new(simd, simd.splat_block(bytemuck::pod_read_unaligned(&bytemuck::cast_slice(source)[..BLOCK])))
+    }
+
+    /// Reads each block from `stride` lanes beyond the one before.
+    ///
+    /// # Safety
+    /// Those blocks must be readable.
+    #[inline(always)]
+    pub unsafe fn read_blocks(simd: S, source: *const T, stride: usize) -> Self {
+        // SAFETY: the caller's promise.
+        Self::new(simd, unsafe { simd.load_blocks(source.cast(), stride * size_of::<T>()) })
     }
 
     /// Picks 32-bit lanes from anywhere in the vector.

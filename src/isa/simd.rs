@@ -1,8 +1,8 @@
-//! What an instruction set must provide. Kernels use it through [`Vector`](super::Vector), where the operations are described.
+//! What an instruction set must provide. Kernels use it through [`Vector`], where the operations are described.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Float, Integer, Lane, lanewise, partial};
+use super::{Float, Integer, Lane, Vector, lanewise, partial, soft_f16};
 
 macro_rules! lanewise_by_default {
     ($($name:ident$(<$($lane:ident: $bound:ident),+>)?($($operand:ident),+);)*) => {$(
@@ -56,8 +56,16 @@ pub trait Simd: Copy + Send + Sync + 'static {
         i32_to_f32(a);
         round_to_i32(a);
         truncate_to_i32(a);
-        f16_to_f32(a);
-        f32_to_f16(a);
+    }
+
+    #[inline(always)]
+    fn f16_to_f32(self, a: Self::Register) -> Self::Register {
+        soft_f16::widen(Vector::new(self, a)).register
+    }
+
+    #[inline(always)]
+    fn f32_to_f16(self, a: Self::Register) -> Self::Register {
+        soft_f16::narrow(Vector::new(self, a)).register
     }
 
     #[inline(always)]
@@ -96,6 +104,11 @@ pub trait Simd: Copy + Send + Sync + 'static {
     }
 
     #[inline(always)]
+    fn join_lower_halves(self, a: Self::Register, b: Self::Register) -> Self::Register {
+        self.zip_low::<u64>(a, b)
+    }
+
+    #[inline(always)]
     fn zip_blocks(self, a: Self::Register, b: Self::Register) -> [Self::Register; 2] {
         [a, b]
     }
@@ -113,6 +126,14 @@ pub trait Simd: Copy + Send + Sync + 'static {
         // SAFETY: the caller vouches for the source, and the bytes fit the register.
         unsafe { source.copy_to_nonoverlapping((&raw mut register).cast(), bytes) };
         register
+    }
+
+    /// # Safety
+    /// A block must be readable at `source` and, for each further block of a register, `stride` bytes on.
+    #[inline(always)]
+    unsafe fn load_blocks(self, source: *const u8, _stride: usize) -> Self::Register {
+        // SAFETY: the caller's promise.
+        unsafe { self.load_low(source, lanewise::BLOCK) }
     }
 
     /// # Safety

@@ -3,5 +3,7 @@
 // Removed once the operations that use these have landed.
 #![allow(dead_code)]
 
+pub mod convert;
 pub mod elementwise;
 pub mod saturator;
+pub mod transpose;

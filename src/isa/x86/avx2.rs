@@ -126,6 +126,11 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn join_lower_halves(self, a: __m256i, b: __m256i) -> __m256i {
+        self.zip_blocks(a, b)[0]
+    }
+
+    #[inline(always)]
     fn zip_blocks(self, a: __m256i, b: __m256i) -> [__m256i; 2] {
         // SAFETY: the token proves that the instruction is there.
         unsafe { [_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)] }
@@ -146,6 +151,12 @@ impl Simd for Avx2 {
                 _ => _mm256_zextsi128_si256(Baseline.load_low(source, bytes)),
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn load_blocks(self, source: *const u8, stride: usize) -> __m256i {
+        // SAFETY: the caller vouches for the blocks, and the token for the instructions.
+        unsafe { _mm256_loadu2_m128i(source.add(stride).cast(), source.cast()) }
     }
 
     // AVX2's masked moves have no byte form, and their stores take tens of cycles on AMD.

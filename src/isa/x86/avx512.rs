@@ -164,6 +164,12 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn join_lower_halves(self, a: __m512i, b: __m512i) -> __m512i {
+        // SAFETY: the token proves that the instruction is there.
+        unsafe { _mm512_inserti64x4::<1>(a, bits(b)) }
+    }
+
+    #[inline(always)]
     fn zip_blocks(self, a: __m512i, b: __m512i) -> [__m512i; 2] {
         // SAFETY: the token proves that the instructions are there.
         unsafe {
@@ -188,6 +194,15 @@ impl Simd for Avx512 {
                 64 => _mm512_loadu_si512(source.cast()),
                 _ => _mm512_zextsi256_si512(Avx2::assume().load_low(source, bytes)),
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_blocks(self, source: *const u8, stride: usize) -> __m512i {
+        // SAFETY: the caller vouches for the blocks, and the token for the instructions, AVX2's among them.
+        unsafe {
+            let low = _mm512_castsi256_si512(Avx2::assume().load_blocks(source, stride));
+            _mm512_inserti64x4::<1>(low, Avx2::assume().load_blocks(source.add(2 * stride), stride))
         }
     }
 

@@ -1,0 +1,6 @@
+//! Transposition: of vectors in registers, and of matrices in memory.
+
+mod registers;
+
+#[allow(unused_imports)]
+pub use registers::{block_lanes, read_columns, transpose_blocks, transpose_square};
