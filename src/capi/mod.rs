@@ -6,3 +6,4 @@
 mod arguments;
 mod boundary;
 mod cpukern;
+mod raw;

@@ -1,0 +1,6 @@
+//! The plainest possible loops, one module to a topic. They share no code with the library.
+//!
+//! The `ref_*` functions reach the C suites through a generated `reference.h`. They trust their arguments.
+
+pub mod bm_layers;
+pub mod common;

@@ -1,0 +1,7 @@
+//! The integers that stand for C's enums and `bool` in an export's signature, since C may pass any value.
+//!
+//! For an enum, add `pub type NAME = std::ffi::c_uint;` under the name that the header shows: see `build.rs`.
+
+#![allow(non_camel_case_types)]
+
+pub type bool = u8;
