@@ -1,3 +1,8 @@
+// The bm_native_ref interface of libcpukern, whose results are those of the original library, bit for bit.
+//
+// Tensors are dense NCHW, flags mean "non-zero" unless a value is named, and integer sums wrap at 32 bits. A refused call
+// writes nothing, and `cpukern_last_error` says why; a function with no status to return also prints that to `stderr`.
+
 #ifndef _BM_NATIVE_REF_H_
 #define _BM_NATIVE_REF_H_
 
@@ -26,5 +31,115 @@ typedef union {
   uint32_t ival;
   float fval;
 } IF_VAL;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// `r = a op b` on N * C * H * W elements, where `op` 0 adds, 1 subtracts, 2 multiplies and 3 divides.
+//
+// `result_add` adds the old `r` to a product, and does nothing for the other operations. `r` may be `a` or `b`, but may
+// not overlap them otherwise.
+void native_md_scalar(float *a, float *b, float *r, int N, int C, int H, int W, int op, bool result_add);
+
+// As `native_md_scalar`. Results wrap, and quotients round toward zero. A zero divisor anywhere refuses the call.
+void native_md_scalar_int8(int8_t *a, int8_t *b, int8_t *r, int N, int C, int H, int W, int op, bool result_add);
+
+// Stores the sum of `a[i] * b[i]` over `len` elements in `*c`. It wraps at 32 bits.
+void inner_product(const int *a, const int *b, int len, int *c);
+
+// Stores the sum of `a[i] * b[i]` over `len` elements in `*c`: one running sum, with each product rounded first.
+void inner_float_product(const float *a, const float *b, int len, float *c);
+
+// Returns 0 if the `count` elements are equal. Otherwise prints "INFO error at index I exp E got G" for the first
+// difference to `stdout`, and returns -1. A refused call returns -1 too.
+int array_cmp_int(const char *info, int *p_exp, int *p_got, int count);
+
+// As `array_cmp_int`, for signed bytes.
+int array_cmp_int8(const char *info, const int8_t *p_exp, const int8_t *p_got, int count);
+
+// As `array_cmp_int`, for floats. Equal values match, and so do two NaNs.
+//
+// If `delta` is not 0, finite values may also differ by `delta`, or by `delta` times the smaller magnitude where the
+// larger exceeds 1. The line then says "abs error" or "rel error", and an unexpected NaN in `p_got` returns -2.
+int array_cmp_float(const char *info, float *p_exp, float *p_got, int count, float delta);
+
+// The cells along one axis of an extended map: `h` elements with `ins_h` cells between neighbours, `ins_h_l` after the
+// last, and both pads.
+int calc_dilute_hw(int h, int ins_h, int ins_h_l, int pad_h_b, int pad_h_t);
+
+// The windows of `khw` cells along `hw`: `(hw - khw) / stride + 1`, dividing toward zero. A stride below 1 is refused,
+// and gives 0.
+int calc_output_hw(int hw, int khw, int stride);
+
+// Writes the extended map of one plane of `h_before` x `w_before` to `*pafter`; `calc_dilute_hw` gives its sides.
+//
+// The pads come as left, right, top, bottom. Padding and inserted cells get the low bits of `pad_val`. If `*pafter` is
+// null, the map is allocated with `malloc`, and the caller frees it. Returns a status.
+int fill_pad_fmap_int8(const int8_t *before,
+                       int8_t **pafter,
+                       int pad_val,
+                       int pad_l,
+                       int pad_r,
+                       int pad_t,
+                       int pad_b,
+                       int ins_h,
+                       int ins_w,
+                       int ins_h_last,
+                       int ins_w_last,
+                       int h_before,
+                       int w_before);
+
+// As `fill_pad_fmap_int8`, for 16-bit elements. `pad_val` holds bits, and is not converted.
+int fill_pad_fmap_bf16(const unsigned short *before,
+                       unsigned short **pafter,
+                       int pad_val,
+                       int pad_l,
+                       int pad_r,
+                       int pad_t,
+                       int pad_b,
+                       int ins_h,
+                       int ins_w,
+                       int ins_h_last,
+                       int ins_w_last,
+                       int h_before,
+                       int w_before);
+
+// As `fill_pad_fmap_int8`, with two differences: the pads come as top, bottom, left, right, and inserted cells are 0.
+int fill_pad_fmap_fp32(const float *before,
+                       float **pafter,
+                       float pad_value,
+                       int pad_t,
+                       int pad_b,
+                       int pad_l,
+                       int pad_r,
+                       int ins_h,
+                       int ins_w,
+                       int ins_h_last,
+                       int ins_w_last,
+                       int h_before,
+                       int w_before);
+
+// Shifts each of `len` values right by `rshiftbits`, clamps it and stores its low byte.
+//
+// With `round_floor` 1 the shift rounds to nearest, ties up; with any other value it floors. A non-zero `sign_unsign`
+// clamps to -128..127, and zero to 0..255. `output` may start where `input` does. Returns a status.
+int satu_2_8bit(const int *input, int len, int8_t *output, int rshiftbits, int round_floor, int sign_unsign);
+
+// As `satu_2_8bit`, but clamps to -32768..32767 or 0..65535 and stores the low 16 bits.
+int satu_2_16bit(const int *input, int len, short *output, int rshiftbits, int round_floor, int sign_unsign);
+
+// Copies `len` signed bytes to `pdest`, which must not overlap them.
+void fill_int_with_int8(int *pdest, int8_t *psrc, int len);
+
+// Copies `len` unsigned bytes to `pdest`, which must not overlap them.
+void fill_int_with_uint8(int *pdest, uint8_t *psrc, int len);
+
+// Copies `len` 16-bit values to `pdest`, which must not overlap them.
+void fill_int_with_int16(int *pdest, int16_t *psrc, int len);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
 
 #endif  /* _BM_NATIVE_REF_H_ */

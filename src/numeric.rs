@@ -10,3 +10,18 @@ pub struct Saturation {
     /// Clamp to the signed range of the narrow type; otherwise to its unsigned range.
     pub signed: bool,
 }
+
+/// What to compute from the elements `a` and `b`. Integers wrap, and divide toward zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// `a + b`.
+    Add,
+    /// `a - b`.
+    Subtract,
+    /// `a * b`.
+    Multiply,
+    /// `a / b`.
+    Divide,
+    /// `a * b` plus the output's old value. A float product is rounded before the addition.
+    MultiplyAdd,
+}

@@ -1,5 +1,9 @@
 //! The input of an element-wise operation that may work in place.
 
+use std::fmt::Display;
+
+use crate::error::{Result, invalid};
+
 /// Where an element-wise operation reads one of its inputs.
 #[derive(Clone, Copy, Debug)]
 pub enum Operand<'a, T> {
@@ -7,4 +11,22 @@ pub enum Operand<'a, T> {
     Slice(&'a [T]),
     /// What the output holds before the call.
     Output,
+}
+
+impl<T> Operand<'_, T> {
+    /// Checks that the operand, which messages call `name`, has the output's length.
+    #[inline]
+    pub(crate) fn check_length(&self, name: impl Display, expected: usize) -> Result {
+        match self {
+            Self::Slice(slice) => check_same_length(name, slice.len(), "output", expected),
+            Self::Output => Ok(()),
+        }
+    }
+}
+
+/// Checks that two buffers of an element-wise operation are equally long.
+#[inline(always)]
+pub(crate) fn check_same_length(name: impl Display, length: usize, other: &str, expected: usize) -> Result {
+    let refusal = move || invalid!("{name} has length {length}, but {other} has {expected}");
+    if length == expected { Ok(()) } else { Err(refusal()) }
 }

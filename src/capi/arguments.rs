@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use crate::error::{Result, ensure, invalid};
+use crate::operand::Operand;
 
 /// An integer that may be zero.
 #[inline(always)]
@@ -100,6 +101,34 @@ pub fn overlap<A, B>(a: *const A, a_len: usize, b: *const B, b_len: usize) -> bo
 pub fn check_apart<O, I>(name: &str, start: *const O, len: usize, input_name: &str, input: &[I]) -> Result {
     ensure!(!overlap(start, len, input.as_ptr(), input.len()), "{name} ({start:p}) overlaps {input_name}");
     Ok(())
+}
+
+/// An input of `len` elements that may be the output itself, but may not overlap it otherwise.
+///
+/// # Safety
+/// As for [`input`], unless it is the output.
+#[inline(always)]
+pub unsafe fn operand<'a, T>(
+    name: &str,
+    start: *const T,
+    output_name: &str,
+    output: *const T,
+    len: usize,
+) -> Result<Operand<'a, T>> {
+    if start == output && !start.is_null() {
+        return Ok(Operand::Output);
+    }
+    // SAFETY: the caller's promise.
+    let slice = unsafe { input(name, start, len) }?;
+    if start.addr().abs_diff(output.addr()) < size_of_val(slice) {
+        return Err(partial_overlap(name, start.addr(), output_name, output.addr()));
+    }
+    Ok(Operand::Slice(slice))
+}
+
+#[cold]
+fn partial_overlap(name: &str, start: usize, output_name: &str, output: usize) -> crate::Error {
+    invalid!("{name} ({start:#x}) overlaps {output_name} ({output:#x}); they must be the same or lie apart")
 }
 
 /// Reads a parameter struct that starts with `size_t struct_size`, from a program built with any version of the header.

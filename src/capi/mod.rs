@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 mod arguments;
+mod bm_native_ref;
 mod boundary;
 mod cpukern;
 mod raw;

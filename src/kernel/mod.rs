@@ -3,7 +3,11 @@
 // Removed once the operations that use these have landed.
 #![allow(dead_code)]
 
+pub mod arithmetic;
 pub mod convert;
 pub mod elementwise;
+pub mod pad;
+pub mod resize;
 pub mod saturator;
+pub mod search;
 pub mod transpose;

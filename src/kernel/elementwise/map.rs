@@ -89,7 +89,7 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
         let count = end - position;
         if count < width || count >= STEPS_TO_ALIGN * width {
             let to_boundary = output.wrapping_add(position).addr().wrapping_neg() % S::BYTES / size_of::<Out>();
-            let head = if count < width { count } else { to_boundary };
+            let head = if count < width { count } else { to_boundary & self.group.wrapping_neg() };
             if head > 0 {
                 let vectors = kernel(Step { partial: Some(head), ..step });
                 for part in 0..VECTORS {

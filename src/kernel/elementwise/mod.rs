@@ -8,13 +8,15 @@
 
 mod map;
 mod scan;
+mod split;
 mod streams;
 
 #[allow(unused_imports)]
 pub use {
     map::Step,
     scan::{find, fold},
-    streams::{Streams, split_range},
+    split::{fold_parts, split_range, workers_and_tasks},
+    streams::Streams,
 };
 
 /// Vectors of each stream that one turn of a loop handles.

@@ -1,9 +1,9 @@
-//! The buffers of an element-wise operation, and their division between threads.
+//! The buffers of an element-wise operation.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::UNCACHED_BYTES;
+use super::{UNCACHED_BYTES, split_range};
 use crate::isa::Lane;
 use crate::operand::Operand;
 
@@ -16,6 +16,8 @@ pub struct Streams<'a, In, Out, Inputs> {
     pub(super) range: Range<usize>,
     /// Whether the whole operation is too large for the caches.
     pub(super) uncached: bool,
+    /// Every step starts at a multiple of this many elements.
+    pub(super) group: usize,
     borrows: PhantomData<(&'a [In], &'a mut [Out])>,
 }
 
@@ -33,7 +35,7 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
 
     #[inline(always)]
     fn from_checked(inputs: Inputs, output: *mut Out, count: usize) -> Self {
-        let mut streams = Self { inputs, output, range: 0..count, uncached: false, borrows: PhantomData };
+        let mut streams = Self { inputs, output, range: 0..count, uncached: false, group: 1, borrows: PhantomData };
         streams.uncached = count.saturating_mul(streams.element_bytes()) >= UNCACHED_BYTES;
         streams
     }
@@ -42,6 +44,12 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
     #[inline(always)]
     pub fn within(self, bytes: usize) -> Self {
         Self { uncached: bytes >= UNCACHED_BYTES, ..self }
+    }
+
+    /// Keeps each `group` of elements within one vector. It is a power of two up to 16 bytes that divides the length.
+    #[inline(always)]
+    pub fn in_groups(self, group: usize) -> Self {
+        Self { group, ..self }
     }
 
     /// Hands disjoint parts to `task`: on several threads if that pays, and otherwise the whole on this one.
@@ -87,9 +95,3 @@ impl<'a, In: Lane, Out: Lane> Streams<'a, In, Out, [Operand<'a, In>; 1]> {
 
 // SAFETY: the output is reached only by value, through `map`, so a shared reference gives no access to it.
 unsafe impl<In: Lane, Out: Lane, Inputs: Sync> Sync for Streams<'_, In, Out, Inputs> {}
-
-/// Covers `0..count` with disjoint ranges, on several threads if `element_bytes` for each element make that pay.
-#[inline(always)]
-pub fn split_range(count: usize, _element_bytes: usize, task: impl Fn(Range<usize>) + Sync) {
-    task(0..count);
-}
