@@ -64,6 +64,7 @@ pub unsafe fn read_columns<S: Simd, T: Lane>(
 
 /// Takes as many rows as a vector has lanes, all before the first call of `column`, and hands that each column.
 #[inline(always)]
+#[allow(unconditional_panic, reason = "the lint also sees the steps that `unrolled!` leaves out")]
 pub fn transpose_square<S: Simd, T: Lane>(
     simd: S,
     row: impl Fn(usize) -> Vector<S, T>,
