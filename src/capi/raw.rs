@@ -5,3 +5,4 @@
 #![allow(non_camel_case_types)]
 
 pub type bool = u8;
+pub type cpukern_dtype = std::ffi::c_uint;

@@ -2,5 +2,6 @@
 
 #![allow(non_camel_case_types)]
 
+pub mod dtype;
 pub mod runtime;
 pub mod threads;
