@@ -100,6 +100,12 @@ void check_same_values(const char *file, int line, const float *got, const float
       fail_at_element(file, line, (const char *)got, (const char *)want, i, count, sizeof(float), true);
 }
 
+char BAD_ARGUMENT[96];
+
+void set_bad_argument(const char *name, int value) {
+  snprintf(BAD_ARGUMENT, sizeof BAD_ARGUMENT, "%s is %d", name, value);
+}
+
 void begin_refusal(void) {
   // Replaces the last message, so that an earlier refusal cannot stand in for this one.
   cpukern_set_num_threads(-987654321);

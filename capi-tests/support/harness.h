@@ -65,6 +65,13 @@ _Noreturn void fail_at(const char *file, int line, const char *format, ...) __at
 // The same for a function with no status, which must also print its message on stderr.
 #define CHECK_REFUSED_ON_STDERR(call, argument) \
   (begin_refusal(), call, end_refusal(__FILE__, __LINE__, 0, 0, argument, true))
+// Runs a block with an `int` variable set to a bad value, then restores it. In the block, BAD_ARGUMENT is the
+// text "NAME is VALUE": WITH_BAD(kh, "kh", 0) CHECK_REFUSED(..., BAD_ARGUMENT);
+#define WITH_BAD(variable, name, value)                                                          \
+  for (int good_ = (variable), once_ = (set_bad_argument(name, (variable) = (value)), 1); once_; \
+       once_ = 0, (variable) = good_)
+extern char BAD_ARGUMENT[];
+void set_bad_argument(const char *name, int value);
 
 #define IS_FLOAT(value) _Generic(value, float: true, double: true, default: false)
 void check_range(const char *file, int line, const char *what, long long got, long long want, bool or_less);
@@ -131,6 +138,10 @@ size_t allocations(void);
 // Heap bytes in use: now, and the most since the last call of this function.
 size_t heap_bytes(void);
 size_t take_peak_heap_bytes(void);
+// Runs a block, and checks that the heap grows by less than 4 MiB a thread meanwhile.
+#define WITH_BOUNDED_SCRATCH                                                                    \
+  for (size_t before_ = (take_peak_heap_bytes(), heap_bytes()), once_ = 1; once_; once_ = 0, \
+              CHECK_AT_MOST(take_peak_heap_bytes() - before_, 4 * MIB * (size_t)cpukern_num_threads()))
 // Lets `count` more allocations succeed and fails the rest; SIZE_MAX ends that.
 void fail_allocations_after(size_t count);
 
