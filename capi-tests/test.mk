@@ -1,11 +1,11 @@
 # The tests; see docs/testing.md.
 HARNESS := $(OUT)/capi-tests
-# Turns each of ONLY=, SKIP=, ISA=, THREADS=, SCALE= and SEED= into the harness's option.
-option = $(if $($(2)),--$(1) '$($(2))')
+# Turns each of ONLY=, SKIP=, ISA=, THREADS=, SCALE= and SEED= on the command line into the harness's option.
+option = $(if $(filter command,$(origin $(2))),--$(1) '$($(2))')
 HARNESS_OPTIONS = $(call option,only,ONLY) $(call option,skip,SKIP) $(call option,isa,ISA) \
     $(call option,threads,THREADS) $(call option,scale,SCALE) $(call option,seed,SEED)
 
-.PHONY: harness test test-c test-rust
+.PHONY: harness test test-c test-rust test-old-cpus test-valgrind
 
 harness: library
 	@$(CARGO) build $(CARGO_FLAGS) --package capi-tests
@@ -18,3 +18,18 @@ test-rust: library
 
 test: test-rust
 	@$(MAKE) --no-print-directory test-c
+
+# Leaves out the suites about forks, crashes and full memory, which test the emulator more than the library.
+EMULATED := --isa best --threads 2 --scale 5 --skip host_,harness.
+
+# CPUs from before AVX, and from before AVX-512: an instruction that detection should have ruled out is a crash here.
+OLD_CPUS := qemu64 Nehalem SandyBridge Haswell
+test-old-cpus: harness
+	for cpu in $(OLD_CPUS); do \
+	    echo "== $$cpu"; \
+	    qemu-x86_64 -cpu $$cpu,check=off $(HARNESS) $(EMULATED) $(HARNESS_OPTIONS); \
+	done
+
+test-valgrind: harness
+	valgrind -q --error-exitcode=1 --fair-sched=yes --soname-synonyms=somalloc=nouserintercepts \
+	    $(HARNESS) $(EMULATED) $(HARNESS_OPTIONS)

@@ -20,12 +20,13 @@ static const char USAGE[] =
     "usage: capi-tests [OPTION]...        (a LIST is separated by commas)\n"
     "  --only LIST        run the tests whose SUITE.NAME contains one of these\n"
     "  --skip LIST        leave out those that contain one of these\n"
-    "  --isa LIST         default " ALL_LEVELS "\n"
+    "  --isa LIST         default " ALL_LEVELS "; `best` sets no cap\n"
     "  --threads LIST     default 1,3\n"
     "  --scale PERCENT    of the random cases; default 100\n"
     "  --seed NUMBER      default 0\n"
     "  --timeout SECONDS  for one test; default 600, and 0 for none\n"
-    "  --verbose          name each test as it starts\n";
+    "  --verbose          name each test as it starts\n"
+    "  --list-isas        only print the instruction sets that this CPU has\n";
 
 typedef struct {
   char name[128];
@@ -42,7 +43,7 @@ static Test tests[2048];
 static size_t test_count;
 static List only, excluded, levels, thread_counts;
 static unsigned scale = 100, seed, timeout = 600;
-static bool verbose;
+static bool verbose, list_levels;
 static unsigned passed, failed;
 
 void register_test(const char *file, const char *name, void (*body)(void), bool once) {
@@ -84,7 +85,7 @@ static void parse_options(int argc, char **argv) {
       {"isa", required_argument, NULL, 'i'},     {"threads", required_argument, NULL, 'j'},
       {"scale", required_argument, NULL, 'p'},   {"seed", required_argument, NULL, 's'},
       {"timeout", required_argument, NULL, 't'}, {"verbose", no_argument, NULL, 'v'},
-      {NULL, 0, NULL, 0},
+      {"list-isas", no_argument, NULL, 'l'},     {NULL, 0, NULL, 0},
   };
   levels = split(ALL_LEVELS);
   thread_counts = split("1,3");
@@ -98,6 +99,7 @@ static void parse_options(int argc, char **argv) {
       case 's': seed = number(optarg); break;
       case 't': timeout = number(optarg); break;
       case 'v': verbose = true; break;
+      case 'l': list_levels = true; break;
       default: exit_with_usage();
     }
   }
@@ -117,8 +119,14 @@ static int wait_for(pid_t child) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+// Returns false for `best`, which leaves the choice to the library.
+static bool cap_at(const char *level) {
+  unsetenv("CPUKERN_MAX_ISA");
+  return strcmp(level, "best") != 0 && setenv("CPUKERN_MAX_ISA", level, 1) == 0;
+}
+
 static bool cpu_has(const char *level) {
-  setenv("CPUKERN_MAX_ISA", level, 1);
+  if (!cap_at(level)) return true;
   pid_t child = start_child();
   if (child == 0) _exit(strcmp(cpukern_isa(), level) == 0 ? 0 : EXIT_SKIPPED);
   int code = wait_for(child);
@@ -153,7 +161,7 @@ static void run_test(const Test *test, const char *level, const char *threads) {
 
 static void run_tests(const char *level, const char *threads, bool last) {
   printf("%s on %s thread%s\n", level, threads, strcmp(threads, "1") ? "s" : "");
-  setenv("CPUKERN_MAX_ISA", level, 1);
+  cap_at(level);
   setenv("CPUKERN_NUM_THREADS", threads, 1);
   for (const Test *test = tests; test < tests + test_count; test++) {
     bool chosen = (only.count == 0 || matches(&only, test->name)) && !matches(&excluded, test->name);
@@ -169,8 +177,12 @@ int main(int argc, char **argv) {
   for (size_t i = 0; i < levels.count; i++) {
     if (cpu_has(levels.items[i]))
       present.items[present.count++] = levels.items[i];
-    else
+    else if (!list_levels)
       printf("skipped %s: this CPU does not have it\n", levels.items[i]);
+  }
+  if (list_levels) {
+    for (size_t i = 0; i < present.count; i++) puts(present.items[i]);
+    return 0;
   }
   for (size_t i = 0; i < present.count; i++)
     for (size_t j = 0; j < thread_counts.count; j++)
