@@ -2,6 +2,7 @@
 
 mod capi;
 mod dtype;
+mod environment;
 mod error;
 mod isa;
 mod kernel;

@@ -2,8 +2,12 @@
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{fmt, mem, slice};
 
 use crate::error::{Error, Result};
@@ -95,11 +99,15 @@ impl fmt::Debug for Buffer {
 struct Store {
     buffers: [Cell<Buffer>; MOST_BUFFERS_KEPT],
     count: Cell<usize>,
+    /// Whether the thread's exit will empty it.
+    watched: Cell<bool>,
 }
 
 thread_local! {
-    static STORE: Store = const {
-        Store { buffers: [const { Cell::new(Buffer::EMPTY) }; MOST_BUFFERS_KEPT], count: Cell::new(0) }
+    /// It has no destructor, because glibc aborts if it lacks the memory to register one.
+    static STORE: ManuallyDrop<Store> = const {
+        let buffers = [const { Cell::new(Buffer::EMPTY) }; MOST_BUFFERS_KEPT];
+        ManuallyDrop::new(Store { buffers, count: Cell::new(0), watched: Cell::new(false) })
     };
 }
 
@@ -113,10 +121,39 @@ impl Store {
 
     #[inline]
     fn push(&self, buffer: Buffer) {
-        if let Some(place) = self.buffers.get(self.count.get()) {
+        if let Some(place) = self.buffers.get(self.count.get())
+            && (self.watched.get() || self.watch())
+        {
             place.set(buffer);
             self.count.set(self.count.get() + 1);
         }
+    }
+
+    /// Arranges that the thread's exit empties the store. False if that failed.
+    #[cold]
+    fn watch(&self) -> bool {
+        const NO_KEY: libc::pthread_key_t = libc::pthread_key_t::MAX;
+        static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+        extern "C" fn empty(_: *mut c_void) {
+            STORE.with(|store| {
+                store.buffers.iter().for_each(|buffer| drop(buffer.take()));
+                store.count.set(0);
+                store.watched.set(false);
+            });
+        }
+        // SAFETY: only a key that was created is used or deleted, and its value is never read.
+        unsafe {
+            let mut key = NO_KEY;
+            if KEY.load(Acquire) == NO_KEY
+                && libc::pthread_key_create(&mut key, Some(empty)) == 0
+                && KEY.compare_exchange(NO_KEY, key, Release, Acquire).is_err()
+            {
+                libc::pthread_key_delete(key);
+            }
+            let key = KEY.load(Acquire);
+            self.watched.set(key != NO_KEY && libc::pthread_setspecific(key, std::ptr::dangling()) == 0);
+        }
+        self.watched.get()
     }
 }
 
@@ -138,8 +175,7 @@ impl Scratch {
     pub fn take_for_each(workers: usize, bytes_each: usize) -> Result<Self> {
         let bytes = workers.checked_mul(bytes_each).ok_or(Error::OUT_OF_MEMORY)?;
         let keep = (1..=MOST_BYTES_KEPT).contains(&bytes_each);
-        // A thread that is exiting may have lost its store already.
-        let mut buffer = if keep { STORE.try_with(Store::pop).unwrap_or_default() } else { Buffer::EMPTY };
+        let mut buffer = if keep { STORE.with(|store| store.pop()) } else { Buffer::EMPTY };
         if buffer.bytes < bytes {
             buffer = Self::replace(buffer, bytes)?;
         }
@@ -157,7 +193,7 @@ impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
         if self.keep {
-            let _ = STORE.try_with(|store| store.push(mem::take(&mut self.buffer)));
+            STORE.with(|store| store.push(mem::take(&mut self.buffer)));
         }
     }
 }

@@ -5,6 +5,8 @@ use std::io::Write;
 
 use once_cell::race::OnceNonZeroUsize;
 
+use crate::environment;
+
 /// An instruction set. Those of one architecture are ordered from the oldest to the newest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -80,8 +82,8 @@ pub fn level() -> Level {
 
 #[cold]
 fn choose(position: &OnceNonZeroUsize) -> std::num::NonZeroUsize {
-    let setting = std::env::var_os("CPUKERN_MAX_ISA").filter(|setting| !setting.is_empty());
-    let cap = setting.as_ref().and_then(|name| Level::from_name(name.as_encoded_bytes().trim_ascii()));
+    let setting = environment::setting(c"CPUKERN_MAX_ISA");
+    let cap = setting.and_then(|name| Level::from_name(name.to_bytes().trim_ascii()));
     let level = cap.unwrap_or(Level::NATIVE[Level::NATIVE.len() - 1]).or_lower();
     let chosen = std::num::NonZeroUsize::MIN.saturating_add(Level::NATIVE.partition_point(|&lower| lower < level));
     if let (Ok(()), Some(setting), None) = (position.set(chosen), setting, cap) {

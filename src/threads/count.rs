@@ -4,7 +4,9 @@ use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use crate::environment;
 use crate::error::{Result, ensure};
+use crate::scratch::Buffer;
 
 /// The most threads that one call can use.
 pub const MAX_THREADS: usize = 1024;
@@ -31,15 +33,20 @@ pub fn set_num_threads(count: usize) -> Result {
 
 #[cold]
 fn adopt_default() -> usize {
-    let default = from_environment()
-        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS)));
+    let Some(default) = from_environment().or_else(from_system) else { return 1 };
     COUNT.compare_exchange(0, default, Relaxed, Relaxed).err().unwrap_or(default)
+}
+
+/// Nothing while memory is short: the standard library allocates as it reads the cgroup files, and would abort.
+fn from_system() -> Option<usize> {
+    drop(std::hint::black_box(Buffer::zeroed(64 << 10).ok()?));
+    Some(std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS)))
 }
 
 fn from_environment() -> Option<usize> {
     static WARNED: AtomicBool = AtomicBool::new(false);
-    let setting = std::env::var_os("CPUKERN_NUM_THREADS").filter(|setting| !setting.is_empty())?;
-    let count = setting.to_str().and_then(|text| text.trim().parse().ok());
+    let setting = environment::setting(c"CPUKERN_NUM_THREADS")?;
+    let count = setting.to_str().ok().and_then(|text| text.trim().parse().ok());
     let count = count.filter(|count| (1..=MAX_THREADS).contains(count));
     if count.is_none() && !WARNED.swap(true, Relaxed) {
         // A closed stderr must not become a panic.
