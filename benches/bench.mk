@@ -21,7 +21,7 @@ bench_chosen = $(if $(ONLY),$(sort $(foreach word,$(bench_only),$(call bench_sou
 # Other targets give ONLY other meanings.
 bench_programs := $(if $(filter bench bench-build,$(MAKECMDGOALS)),$(bench_chosen:benches/groups/%.cpp=$(BENCH_OUT)/%))
 
-.PHONY: bench bench-build
+.PHONY: bench bench-build bench-kernels
 bench: bench-build
 	@for program in $(bench_programs); do \
 	    $$program --threads $(THREADS) --tsv $$program.tsv $(if $(SHAPES),--shapes '$(SHAPES)') \
@@ -30,6 +30,9 @@ bench: bench-build
 	@grep '^summary ' $(BENCH_OUT)/log
 
 bench-build: $(bench_programs)
+
+bench-kernels:
+	$(CARGO) bench --package kernel-benches -- $(ONLY)
 
 $(BENCH_PEERS)/installed:
 	@mkdir -p $(BENCH_CACHE)
