@@ -17,7 +17,7 @@ Job on_every_thread(std::function<void(size_t)> part) {
   };
 }
 
-// A loop of `STEPS` steps, each of which multiplies and adds this many pairs in each of `CHAINS` accumulators.
+// A loop of `STEPS` steps, each with `CHAINS` multiply-adds of this many pairs.
 struct PeakLoop {
   void (*run)();
   int pairs;
@@ -25,26 +25,26 @@ struct PeakLoop {
 constexpr long STEPS = 20000, CHAINS = 12;
 
 #ifdef __x86_64__
-// In `step`, \i is an accumulator; registers 12 and 13 are the operands and 14 is spare. All are zero.
-#define PEAK_LOOP(pairs, step, after)                                                                               \
-  PeakLoop {                                                                                                        \
-    [] {                                                                                                            \
-      long steps = STEPS;                                                                                           \
-      asm volatile(after                                                                                            \
-                   "\n.irp i,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14\n pxor %%xmm\\i, %%xmm\\i\n.endr\n"                 \
-                   ".p2align 6\n1:\n.irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" step "\n.endr\n dec %0\n jnz 1b\n" after    \
-                   : "+r"(steps)                                                                                    \
-                   :                                                                                                \
-                   : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", \
-                     "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");                                                  \
-    },                                                                                                              \
-        pairs                                                                                                       \
-  }
-#define FUSED(pairs, instruction, r) PEAK_LOOP(pairs, instruction " %%" r "12, %%" r "13, %%" r "\\i", "vzeroupper")
-#define WIDENED(pairs, r) \
-  PEAK_LOOP(pairs, "vpmaddwd %%" r "12, %%" r "13, %%" r "14\n vpaddd %%" r "14, %%" r "\\i, %%" r "\\i", "vzeroupper")
+// clang-format off
+// Every register starts at zero. `edge` comes before and after the loop.
+#define PEAK_LOOP(pairs, step, edge) PeakLoop{[] {                                                              \
+    long steps = STEPS;                                                                                         \
+    asm volatile(edge "\n.irp i,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n pxor %%xmm\\i, %%xmm\\i\n.endr\n"       \
+                 ".p2align 6\n1:\n" step "dec %0\n jnz 1b\n" edge                                               \
+                 : "+r"(steps) :: "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", \
+                   "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");                               \
+  }, pairs}
+#define SIX(instructions) ".irp i,0,1,2,3,4,5\n" instructions "\n.endr\n"
+#define TWELVE(instructions) ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" instructions "\n.endr\n"
+#define FUSED(pairs, instruction, r) \
+  PEAK_LOOP(pairs, TWELVE(instruction " %%" r "12, %%" r "13, %%" r "\\i"), "vzeroupper")
+// Multiplies and adds compete for pipes, and in runs of six they lose less to that than in turns.
+#define WIDENED(pairs, r)                                                       \
+  PEAK_LOOP(pairs, ".rept 2\n" SIX("vpmaddwd %%" r "6, %%" r "7, %%" r "1\\i")  \
+                   SIX("vpaddd %%" r "1\\i, %%" r "\\i, %%" r "\\i") ".endr\n", "vzeroupper")
 #define SSE(pairs, multiply, add) \
-  PEAK_LOOP(pairs, "movaps %%xmm12, %%xmm14\n" multiply " %%xmm13, %%xmm14\n" add " %%xmm14, %%xmm\\i", "")
+  PEAK_LOOP(pairs, TWELVE("movaps %%xmm12, %%xmm14\n" multiply " %%xmm13, %%xmm14\n" add " %%xmm14, %%xmm\\i"), "")
+// clang-format on
 
 // Without a byte dot product, the exact way is to widen to 16 bits; without a bf16 one, to f32.
 PeakLoop peak_loop(Limit limit, std::string_view isa) {
@@ -84,9 +84,12 @@ std::vector<LimitJob> read_jobs(double bytes) {
   size_t each = (size_t(bytes) / threads() / GRAIN + 1) * GRAIN;
   const char *source = random_array<char>(each * threads());
   std::vector<LimitJob> jobs;
-  for (auto loop : {read<1>, read<4>})
-    jobs.push_back({on_every_thread([=](size_t thread) { loop(source + thread * each, each); }),
-                    bytes / double(each * threads())});
+  size_t total = each * threads();
+  for (auto loop : {read<1>, read<4>}) {
+    jobs.push_back({[=] { loop(source, total); }, bytes / double(total)});
+    auto part = [=](size_t thread) { loop(source + thread * each, each); };
+    if (threads() > 1) jobs.push_back({on_every_thread(part), bytes / double(total)});
+  }
   return jobs;
 }
 
