@@ -64,6 +64,97 @@ int array_cmp_int8(const char *info, const int8_t *p_exp, const int8_t *p_got, i
 // larger exceeds 1. The line then says "abs error" or "rel error", and an unexpected NaN in `p_got` returns -2.
 int array_cmp_float(const char *info, float *p_exp, float *p_got, int count, float delta);
 
+// int8 convolution of `ifmap`, [n][ic][ih][iw], with signed weights, [oc][ic][kh][kw].
+//
+// A non-zero `input_sign` means signed input. `ins_h` and `ins_w` zeros go between input elements, and `ins_h_last` and
+// `ins_w_last` after the last; padding is 0 too. `dh` and `dw` are dilations, where 1 is dense. The output's height is
+// `calc_output_hw(calc_dilute_hw(ih, ins_h, ins_h_last, pad_h_b, pad_h_t), (kh - 1) * dh + 1, stride_h)`, and its width
+// likewise.
+//
+// Each output is `sum + bias[channel]`, shifted right by `r_shift_width` with rounding to nearest, ties up, and clamped
+// to -128..127 or, with `do_relu`, to an **unsigned** 0..255. `bias` may be null. `ofmap` may overlap no input. Returns a
+// status.
+int native_conv_int8(const int8_t *ifmap,
+                     const int8_t *weight,
+                     const int16_t *bias,
+                     int8_t *ofmap,
+                     int n,
+                     int ic,
+                     int ih,
+                     int iw,
+                     int oc,
+                     int kh,
+                     int kw,
+                     int dh,
+                     int dw,
+                     int pad_h_t,
+                     int pad_h_b,
+                     int pad_w_l,
+                     int pad_w_r,
+                     int stride_h,
+                     int stride_w,
+                     int ins_h,
+                     int ins_w,
+                     int ins_h_last,
+                     int ins_w_last,
+                     int input_sign,
+                     int r_shift_width,
+                     int do_relu);
+
+// float convolution of `ifmap`, [input_n][input_c][input_h][input_w], with weights [output_c][input_c / groups][kh][kw].
+//
+// `flip` mirrors the weights in both axes. Padding is the same on both sides. `output_h` and `output_w` must be what
+// `calc_output_hw` gives for the padded input and the dilated kernel.
+//
+// Each output is one running sum over input channel, kernel row and kernel column, with every product and addition
+// rounded; then `+ bias[channel]` if `using_bias`; then `+` the old output if `result_add`. `ofmap` may overlap no input.
+void native_conv_ref(const void *ifmap,
+                     void *ofmap,
+                     const void *weight,
+                     int input_n,
+                     int input_c,
+                     int input_h,
+                     int input_w,
+                     int output_c,
+                     int output_h,
+                     int output_w,
+                     int groups,
+                     int kh,
+                     int kw,
+                     int dilation_h,
+                     int dilation_w,
+                     int pad_h,
+                     int pad_w,
+                     int stride_h,
+                     int stride_w,
+                     int flip,
+                     int using_bias,
+                     const void *bias,
+                     int result_add);
+
+// `L * R + B[column] + (Y << l_shift_width)`, where `L` is `L_row_num` x `L_col_num` and `R` is `L_col_num` x `R_col_num`,
+// both row-major.
+//
+// A non-zero `L_sign`, `R_sign` or `B_sign` means signed; `Y` is always signed. `B` and `Y` may be null. The value is
+// shifted right by `r_shift_width` with rounding to nearest, ties up, and clamped to 8 bits or, if `is_result_int8` is 0,
+// to 16; `do_relu` makes the range unsigned. `Y_ref` gets those bits **sign-extended**, so 200 after ReLU is stored as
+// -56. It may overlap no input. Returns a status.
+int native_fc_int8(const int8_t *L,
+                   const int8_t *R,
+                   const int16_t *B,
+                   const int16_t *Y,
+                   int *Y_ref,
+                   int L_row_num,
+                   int L_col_num,
+                   int R_col_num,
+                   int L_sign,
+                   int R_sign,
+                   int B_sign,
+                   int l_shift_width,
+                   int r_shift_width,
+                   int is_result_int8,
+                   int do_relu);
+
 // The cells along one axis of an extended map: `h` elements with `ins_h` cells between neighbours, `ins_h_l` after the
 // last, and both pads.
 int calc_dilute_hw(int h, int ins_h, int ins_h_l, int pad_h_b, int pad_h_t);

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::dtype::DType;
 use crate::error::{Result, invalid};
 
 /// Where an element-wise operation reads one of its inputs.
@@ -29,4 +30,32 @@ impl<T> Operand<'_, T> {
 pub(crate) fn check_same_length(name: impl Display, length: usize, other: &str, expected: usize) -> Result {
     let refusal = move || invalid!("{name} has length {length}, but {other} has {expected}");
     if length == expected { Ok(()) } else { Err(refusal()) }
+}
+
+/// 8-bit integers whose signedness is known only at run time.
+#[derive(Clone, Copy, Debug)]
+pub enum Bytes<'a> {
+    Signed(&'a [i8]),
+    Unsigned(&'a [u8]),
+}
+
+impl<'a> Bytes<'a> {
+    /// Takes `bits` as signed or as unsigned.
+    #[inline]
+    pub fn new(bits: &'a [i8], signed: bool) -> Self {
+        if signed { Self::Signed(bits) } else { Self::Unsigned(bytemuck::cast_slice(bits)) }
+    }
+
+    #[inline]
+    pub(crate) fn bits(self) -> &'a [u8] {
+        match self {
+            Self::Signed(values) => bytemuck::cast_slice(values),
+            Self::Unsigned(values) => values,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn dtype(self) -> DType {
+        if matches!(self, Self::Signed(_)) { DType::I8 } else { DType::U8 }
+    }
 }

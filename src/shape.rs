@@ -42,7 +42,10 @@ impl Axis {
         let inserted = self.input.saturating_sub(1).checked_mul(self.insert)?;
         let parts = [self.input, self.insert_last, self.pad_before, self.pad_after];
         // Kernels add and subtract a few such sizes as signed offsets.
-        parts.into_iter().try_fold(inserted, usize::checked_add).filter(|&cells| cells <= usize::MAX / 4)
+        let cells =
+            parts.into_iter().try_fold(inserted, usize::checked_add).filter(|&cells| cells <= usize::MAX / 4)?;
+        // Callers size their outputs by `(input - 1) * (insert + 1) + 1`, which is negative for an empty input.
+        Some(if self.input == 0 { cells.saturating_sub(self.insert) } else { cells })
     }
 
     /// Checks the axis, which messages call `name`, and counts its outputs.

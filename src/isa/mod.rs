@@ -11,6 +11,7 @@ mod float_mode;
 mod lane;
 mod lanewise;
 mod level;
+pub mod mac;
 #[cfg_attr(target_arch = "x86_64", path = "x86/mod.rs")]
 #[cfg_attr(not(target_arch = "x86_64"), path = "portable.rs")]
 pub mod native;

@@ -108,6 +108,23 @@ impl<S: Simd, T: Integer> Vector<S, T> {
         self.with(self.simd.widen::<T, Wide>(self.register))
     }
 
+    /// Reads and extends `count` narrower elements, or a vector's worth if that is less. The other lanes are zero.
+    ///
+    /// # Safety
+    /// `source` must be readable for the elements that are read.
+    #[inline(always)]
+    pub unsafe fn read_widened<Narrow: Integer>(simd: S, source: *const Narrow, count: usize) -> Self {
+        // SAFETY: the caller's promise.
+        let narrow = unsafe {
+            if count >= Self::LANES {
+                Vector::read_for::<T>(simd, source)
+            } else {
+                Vector::read_first(simd, source, count)
+            }
+        };
+        narrow.widen()
+    }
+
     /// Saturates to lanes of half the size: in each block, those of `self` and then those of `other`. `T` is signed.
     #[inline(always)]
     pub fn pack<Narrow: Integer>(self, other: Self) -> Vector<S, Narrow> {

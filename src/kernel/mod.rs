@@ -7,6 +7,7 @@ pub mod arithmetic;
 pub mod convert;
 pub mod elementwise;
 pub mod pad;
+pub mod product;
 pub mod resize;
 pub mod saturator;
 pub mod search;

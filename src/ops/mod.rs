@@ -4,5 +4,7 @@
 
 pub mod arithmetic;
 pub mod compare;
+pub mod conv;
+pub mod fully_connected;
 pub mod pad;
 pub mod resize;

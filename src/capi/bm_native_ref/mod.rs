@@ -5,5 +5,7 @@
 
 mod arithmetic;
 mod compare;
+mod conv;
+mod fully_connected;
 mod pad;
 mod resize;

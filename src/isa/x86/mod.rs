@@ -3,6 +3,7 @@
 mod avx2;
 mod avx512;
 mod sse2;
+pub mod vnni;
 
 use std::arch::is_x86_feature_detected as has;
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch, _mm_sfence};
@@ -72,7 +73,9 @@ macro_rules! feature_sets {
 
 feature_sets! {
     with_avx2: "avx2,fma,f16c,bmi1,bmi2",
+    with_avx_vnni: "avxvnni,avx2,fma,f16c,bmi1,bmi2",
     with_avx512: "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
+    with_avx512_vnni: "avx512vnni,avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
 }
 
 impl<T, F: FnOnce() -> T> WithFeatures<T> for F {}

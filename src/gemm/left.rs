@@ -1,0 +1,114 @@
+//! Sources of the left operand, whose rows are broadcast.
+
+use std::ops::Range;
+
+use crate::dtype::DType;
+use crate::kernel::product::{Kernel, pack_rows};
+use crate::view::Matrix;
+
+/// A part of one left operand, wanted in a kernel's format.
+pub struct RowsRequest<'a> {
+    pub kernel: &'a Kernel,
+    pub product: usize,
+    pub rows: Range<usize>,
+    /// Not empty.
+    pub depth: Range<usize>,
+}
+
+/// How a row goes on from its start; see [`Operands`](crate::kernel::product::Operands).
+pub struct RowShape<'a> {
+    pub group_stride: usize,
+    pub segments: &'a [usize],
+    pub steps: usize,
+}
+
+impl RowShape<'_> {
+    #[inline]
+    pub fn contiguous(request: &RowsRequest) -> Self {
+        Self { group_stride: 4, segments: &[0], steps: request.kernel.steps(request.depth.len()) }
+    }
+}
+
+/// # Safety
+/// The rows that `fetch` gives must be readable as their shape says, for all the steps of the depth, until `scratch` is
+/// next written. What fills up the last step must be zero.
+pub unsafe trait Left: Sync {
+    fn dtype(&self) -> DType;
+
+    /// Whether `fetch` copies. If so, its scratch has [`packed_row_bytes`] for each row.
+    fn packs(&self, kernel: &Kernel) -> bool;
+
+    /// Sets `starts`, which has a place for each row.
+    fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_>;
+}
+
+/// An odd number of cache lines, so that the rows of a tile fall into different sets.
+#[inline]
+pub fn packed_row_bytes(kernel: &Kernel, depth: usize) -> usize {
+    ((kernel.steps(depth) * kernel.left_step_bytes()).div_ceil(64) | 1) * 64
+}
+
+// SAFETY: rows are in the matrix and end on a whole step, or else are copies that are filled up.
+unsafe impl Left for Matrix<'_> {
+    fn dtype(&self) -> DType {
+        self.dtype()
+    }
+
+    fn packs(&self, kernel: &Kernel) -> bool {
+        // The last step of a row must not reach past it.
+        !kernel.left.holds(self.dtype()) || self.layout().columns & (kernel.right.group() - 1) != 0
+    }
+
+    fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
+        assert!(!self.layout().transposed && starts.len() == request.rows.len());
+        let corner = self.corner(request.product, &request.rows, &request.depth);
+        for (row, start) in starts.iter_mut().enumerate() {
+            *start = corner.wrapping_add(row * self.line_bytes());
+        }
+        if self.packs(request.kernel) {
+            let stride = packed_row_bytes(request.kernel, request.depth.len());
+            let copies = scratch[..starts.len() * stride].as_mut_ptr();
+            // SAFETY: `corner` checked the rows, and the slicing their copies.
+            unsafe { pack_rows(self.dtype(), request.kernel.left, starts, request.depth.len(), copies, stride) };
+        }
+        RowShape::contiguous(request)
+    }
+}
+
+/// f32 weights in which every run of `taps` is read backwards.
+pub struct Mirrored<'a> {
+    pub weights: Matrix<'a>,
+    pub taps: usize,
+}
+
+// SAFETY: rows are copies in the scratch, and a step is one element.
+unsafe impl Left for Mirrored<'_> {
+    fn dtype(&self) -> DType {
+        DType::F32
+    }
+
+    fn packs(&self, _: &Kernel) -> bool {
+        true
+    }
+
+    fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
+        let (Self { weights, taps }, depth) = (self, &request.depth);
+        assert!(weights.dtype() == DType::F32 && !weights.layout().transposed && starts.len() == request.rows.len());
+        let whole_runs = depth.start - depth.start % taps..depth.end.next_multiple_of(*taps);
+        let corner = weights.corner(request.product, &request.rows, &whole_runs);
+        let copies = scratch.chunks_exact_mut(packed_row_bytes(request.kernel, depth.len()));
+        for (row, (start, copy)) in starts.iter_mut().zip(copies).enumerate() {
+            // SAFETY: `corner` checked these elements.
+            let source: &[[u8; 4]] =
+                unsafe { std::slice::from_raw_parts(corner.add(row * weights.line_bytes()).cast(), whole_runs.len()) };
+            let (mut target, mut done) = (&mut copy.as_chunks_mut().0[..depth.len()], depth.start - whole_runs.start);
+            for run in source.chunks_exact(*taps) {
+                let (part, rest) = target.split_at_mut(target.len().min(taps - done));
+                part.iter_mut().zip(run[..taps - done].iter().rev()).for_each(|(target, weight)| *target = *weight);
+                (target, done) = (rest, 0);
+            }
+            *start = copy.as_ptr();
+        }
+        RowShape::contiguous(request)
+    }
+}

@@ -1,0 +1,141 @@
+//! The patches of an NCHW convolution, as a right operand that is never built whole.
+//!
+//! A column is an output pixel and a row is a tap: (channel, kernel row, kernel column), the order of OIHW weights, which
+//! are therefore the left operand as they are. Rows are [staged](stage) a few at a time, and then packed like any others.
+
+mod gather;
+mod stage;
+
+use super::plan::{Appetite, Preferences, Size};
+use super::right::{Block, BlockRequest, Right, packed_block_bytes};
+use crate::dtype::DType;
+use crate::kernel::product::{Kernel, pack_panels};
+use crate::shape::Axis;
+use crate::view::{Batch, Layout};
+use stage::{Outputs, STAGE_BYTES, Stage};
+
+/// Rows this long are products of their own, so that staging whole rows stays cheap.
+const WIDE_ROW: usize = 256;
+/// Images with fewer pixels would leave lanes idle and use each weight too few times, so a batch shares its vectors.
+const FEW_PIXELS: usize = 128;
+
+/// The checked shape of a convolution.
+#[derive(Clone, Copy, Debug)]
+pub struct Convolution {
+    pub images: usize,
+    pub groups: usize,
+    /// In one group.
+    pub input_channels: usize,
+    /// In one group.
+    pub output_channels: usize,
+    pub y: Axis,
+    pub x: Axis,
+    pub output_height: usize,
+    pub output_width: usize,
+}
+
+impl Convolution {
+    pub fn pixels(&self) -> usize {
+        self.output_height * self.output_width
+    }
+
+    pub fn taps(&self) -> usize {
+        self.y.kernel * self.x.kernel
+    }
+
+    /// Whether each product spans the batch, and so needs [`AcrossImages`](super::AcrossImages).
+    pub fn spans_images(&self) -> bool {
+        self.images > 1 && self.pixels() < FEW_PIXELS
+    }
+
+    /// The input itself as the right operand, if each pixel is its own patch.
+    pub fn input_as_patches(&self) -> Option<Layout> {
+        let plain = |axis: Axis| axis == Axis { dilation: axis.dilation, ..Axis::new(axis.input, 1) };
+        let group = self.input_channels * self.pixels();
+        let batch = Batch([(1, 0), (self.images, self.groups * group), (self.groups, group)]);
+        (plain(self.y) && plain(self.x) && !self.spans_images())
+            .then(|| Layout { batch, ..Layout::dense(self.input_channels, self.pixels()) })
+    }
+
+    /// How many products each image and group is cut into.
+    fn strips(&self) -> usize {
+        if self.output_width >= WIDE_ROW && self.input_as_patches().is_none() { self.output_height } else { 1 }
+    }
+
+    /// Products go through the images, then their strips, then the groups.
+    pub fn size(&self) -> Size {
+        let (count, columns) = match self.strips() {
+            1 if self.spans_images() => (1, self.images * self.pixels()),
+            1 => (self.images, self.pixels()),
+            rows => (self.images * rows, self.output_width),
+        };
+        Size {
+            count: count * self.groups,
+            rows: self.output_channels,
+            columns,
+            depth: self.input_channels * self.taps(),
+        }
+    }
+
+    pub fn weights(&self) -> Layout {
+        let depth = self.input_channels * self.taps();
+        let batch = Batch([(1, 0), (self.images * self.strips(), 0), (self.groups, self.output_channels * depth)]);
+        Layout { batch, ..Layout::dense(self.output_channels, depth) }
+    }
+
+    pub fn output(&self) -> Layout {
+        let (group, strips) = (self.output_channels * self.pixels(), self.strips());
+        let batch = Batch([(self.images, self.groups * group), (strips, self.output_width), (self.groups, group)]);
+        let columns = if strips == 1 { self.pixels() } else { self.output_width };
+        Layout { batch, columns, ..Layout::dense(self.output_channels, self.pixels()) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Patches<'a> {
+    pub shape: &'a Convolution,
+    /// The whole NCHW tensor.
+    pub input: &'a [u8],
+    pub dtype: DType,
+}
+
+// SAFETY: every block is packed into the scratch.
+unsafe impl Right for Patches<'_> {
+    fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    fn preferences(&self, _: &Kernel, _: usize) -> Preferences {
+        Preferences { appetite: Appetite::Deep, column_unit: 1, depth_unit: whole_channels(self.shape.taps()) }
+    }
+
+    fn scratch_bytes(&self, kernel: &Kernel, depth: usize, columns: usize) -> usize {
+        packed_block_bytes(kernel, depth, columns) + STAGE_BYTES
+    }
+
+    fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
+        let (shape, kernel, depth) = (self.shape, request.kernel, &request.depth);
+        let (packed, staging) = scratch.split_at_mut(packed_block_bytes(kernel, depth.len(), request.columns.len()));
+        let panels = request.panels(request.columns.len(), packed);
+
+        let (strip, group) = (request.product / shape.groups, request.product % shape.groups);
+        let first_row = if shape.strips() == 1 { strip * shape.output_height } else { strip };
+        let mut stage = Stage::new(self, group, Outputs::new(shape, first_row, &request.columns), staging);
+        let (most, unit) = (stage.most_taps(), whole_channels(shape.taps()));
+        let most = most - most % if unit <= most { unit } else { 4 };
+        for first in depth.clone().step_by(most) {
+            let taps = first..depth.end.min(first + most);
+            let (bytes, offsets) = stage.fill(taps.clone());
+            let row = |index: usize| bytes[offsets[index] as usize..][..panels.columns * self.dtype.size()].as_ptr();
+            let target = panels.after_steps(kernel.steps(first - depth.start));
+            // SAFETY: the rows are sliced above, and these are some of the steps of the panels.
+            unsafe { pack_panels(self.dtype, kernel.right, taps.len(), row, panels.columns, target) };
+        }
+        Block::packed(panels)
+    }
+}
+
+/// The least depth that is both whole channels and whole steps.
+fn whole_channels(taps: usize) -> usize {
+    taps.saturating_mul(4 >> taps.trailing_zeros().min(2))
+}

@@ -1,0 +1,164 @@
+//! How a product is cut into blocks and tasks. A pure function of its size: the cut never changes a result.
+
+use std::ops::Range;
+
+use crate::kernel::product::{Kernel, MAX_ROWS};
+
+/// The most rows that are fetched from the left operand, and handed to the epilogue, at a time.
+pub const MOST_CHUNK_ROWS: usize = 8 * MAX_ROWS;
+/// The most columns in a block of [`Appetite::Deep`].
+pub const MOST_DEEP_COLUMNS: usize = 512;
+/// What a chunk's packed rows, or its sums, may take of the first-level cache.
+const CHUNK_BYTES: usize = 12 << 10;
+/// A bound on the sums that wait for the next block of depth.
+const WAITING_SUMS_BYTES: usize = 1 << 20;
+
+/// `count` independent products of `rows` x `depth` by `depth` x `columns`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub count: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+}
+
+impl Size {
+    /// About how long one thread takes: the arithmetic, and one pass over the operands and the sums.
+    pub fn nanos(&self, kernel: &Kernel) -> u64 {
+        let [count, rows, columns, depth] = [self.count, self.rows, self.columns, self.depth].map(|size| size as f32);
+        let lanes = columns.max(kernel.tiles.lanes as f32);
+        let bytes = (rows + columns) * depth * kernel.right.size() as f32 + 4.0 * rows * columns;
+        (count * (rows * lanes * depth / kernel.speed as f32 + bytes / 64.0)) as u64
+    }
+}
+
+/// The shape of block that a right operand is best read in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Appetite {
+    /// As deep as the cache allows, so that sums stay in registers.
+    Deep,
+    /// So many rows, and wide. With few left rows the time goes into reading, which is fastest along the rows.
+    Wide { depth: usize, sums_bytes: usize },
+}
+
+/// What a source asks of the cut.
+#[derive(Clone, Copy, Debug)]
+pub struct Preferences {
+    pub appetite: Appetite,
+    /// Blocks must start at multiples of this many columns: a power of two.
+    pub column_unit: usize,
+    /// Blocks should start at multiples of this depth: a multiple of 4.
+    pub depth_unit: usize,
+}
+
+/// A length cut into nearly equal parts that start at multiples of a unit.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    length: usize,
+    unit: usize,
+    units: usize,
+    pub parts: usize,
+}
+
+impl Cut {
+    /// The fewest parts that are no longer than `most`, or than one unit. An empty length has one part.
+    #[inline]
+    fn new(length: usize, most: usize, unit: usize) -> Self {
+        let units = length.div_ceil(unit);
+        Self { length, unit, units, parts: if length <= most { 1 } else { units.div_ceil((most / unit).max(1)) } }
+    }
+
+    /// No part is longer.
+    #[inline]
+    pub fn longest(&self) -> usize {
+        if self.parts == 1 { self.length } else { self.units.div_ceil(self.parts) * self.unit }
+    }
+
+    #[inline]
+    pub fn part(&self, index: usize) -> Range<usize> {
+        if self.parts == 1 {
+            return 0..self.length;
+        }
+        let (each, longer) = (self.units / self.parts, self.units % self.parts);
+        let edge = |index: usize| (index * each + index.min(longer)) * self.unit;
+        edge(index)..edge(index + 1).min(self.length)
+    }
+
+    fn can_be_finer(&self) -> bool {
+        self.parts < self.units
+    }
+}
+
+/// A task is one block of columns and one of rows; it goes through the blocks of depth in order.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    pub depth: Cut,
+    pub columns: Cut,
+    pub rows: Cut,
+    /// Rows that are fetched, and finished, at a time.
+    pub chunk_rows: usize,
+}
+
+impl Plan {
+    /// `packs_left` says whether left rows are copied before use.
+    #[inline]
+    pub fn new(kernel: &Kernel, size: Size, right: Preferences, packs_left: bool, workers: usize) -> Self {
+        let (group, width) = (kernel.right.group(), kernel.tiles.width(size.rows));
+        let lanes = kernel.tiles.lanes;
+        let most_depth = match right.appetite {
+            Appetite::Deep if size.columns * 4096 <= kernel.block_bytes => 1024 * group,
+            Appetite::Deep => 512 * group,
+            Appetite::Wide { depth, .. } => depth,
+        };
+        let depth = Cut::new(size.depth, most_depth, if right.depth_unit <= most_depth { right.depth_unit } else { 4 });
+        let steps = kernel.steps(depth.longest()).max(1);
+
+        let most_columns = match right.appetite {
+            Appetite::Deep => MOST_DEEP_COLUMNS,
+            Appetite::Wide { sums_bytes, .. } => sums_bytes / (4 * size.rows),
+        };
+        // Few columns are shared among threads evenly, at the price of narrower tiles.
+        let unit = if workers > 1 && size.columns < 8 * workers * width { lanes } else { width };
+        let columns =
+            Cut::new(size.columns, most_columns.min(kernel.block_bytes / (4 * steps)), unit.max(right.column_unit));
+
+        let row_bytes = 4 * columns.longest().max(64);
+        let rows = Cut::new(size.rows, WAITING_SUMS_BYTES / row_bytes, MAX_ROWS);
+        let chunk_bytes = if packs_left { row_bytes.max(steps * kernel.left_step_bytes()) } else { row_bytes };
+        let chunk_rows = (CHUNK_BYTES / (MAX_ROWS * chunk_bytes) * MAX_ROWS).clamp(MAX_ROWS, MOST_CHUNK_ROWS);
+
+        let mut plan = Self { depth, columns, rows, chunk_rows };
+        if workers > 1 {
+            plan.share_among(workers, size.count);
+        }
+        plan
+    }
+
+    /// Cuts finer until every worker has as many tasks, or so many that one more hardly matters.
+    fn share_among(&mut self, workers: usize, count: usize) {
+        while !self.tasks(count).is_multiple_of(workers) && self.tasks(count) < 8 * workers {
+            // Each block of rows packs the columns again, which costs about twice what reading the rows again does.
+            let columns_first = 2 * self.columns.longest() >= self.rows.longest();
+            match (self.columns.can_be_finer(), self.rows.can_be_finer()) {
+                (true, rows_too) if columns_first || !rows_too => self.columns.parts += 1,
+                (_, true) if self.tasks(count) < 2 * workers || !columns_first => self.rows.parts += 1,
+                _ => break,
+            }
+        }
+    }
+
+    #[inline]
+    pub fn tasks(&self, count: usize) -> usize {
+        count * self.columns.parts * self.rows.parts
+    }
+
+    /// The product, the rows and the columns of a task.
+    #[inline]
+    pub fn task(&self, index: usize) -> (usize, Range<usize>, Range<usize>) {
+        if self.rows.parts == 1 && self.columns.parts == 1 {
+            return (index, self.rows.part(0), self.columns.part(0));
+        }
+        let (block, rows) = (index / self.rows.parts, self.rows.part(index % self.rows.parts));
+        (block / self.columns.parts, rows, self.columns.part(block % self.columns.parts))
+    }
+}

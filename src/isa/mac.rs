@@ -1,0 +1,71 @@
+//! Multiply-accumulate on 32-bit lanes: the one instruction that a tile of a matrix product repeats.
+//!
+//! One f32, two 16-bit values or four bytes fill a lane, so every kind has the same form.
+
+use std::marker::PhantomData;
+
+use super::{Lane, Simd, Vector};
+
+/// Lanes whose contents only a [`Mac`] interprets.
+pub type Groups<S> = Vector<S, u32>;
+
+pub trait Mac: 'static {
+    type Simd: Simd;
+    type Sum: Lane;
+    /// How many independent sums keep the unit busy, if they may be added up in any order; otherwise 1.
+    const CHAINS: usize = 1;
+
+    /// As [`Simd::enable`].
+    ///
+    /// # Safety
+    /// The CPU must have the instruction.
+    #[inline(always)]
+    unsafe fn enable(kernel: impl FnOnce()) {
+        // SAFETY: the caller's promise.
+        unsafe { Self::Simd::assume() }.enable(kernel)
+    }
+
+    /// One group of the left operand, in the form that `accumulate` takes.
+    ///
+    /// # Safety
+    /// `source` must be readable for four bytes.
+    #[inline(always)]
+    unsafe fn read_left(simd: Self::Simd, source: *const u8) -> Groups<Self::Simd> {
+        // SAFETY: the caller's promise.
+        Vector::splat(simd, unsafe { source.cast::<u32>().read_unaligned() })
+    }
+
+    /// # Safety
+    /// The CPU must have the instruction.
+    unsafe fn accumulate(
+        sums: Vector<Self::Simd, Self::Sum>,
+        left: Groups<Self::Simd>,
+        right: Groups<Self::Simd>,
+    ) -> Vector<Self::Simd, Self::Sum>;
+}
+
+macro_rules! vector_macs {
+    ($($(#[$doc:meta])* $name:ident: $sum:ty = |$sums:ident, $left:ident, $right:ident| $result:expr;)*) => {$(
+        $(#[$doc])*
+        pub struct $name<S>(PhantomData<S>);
+
+        impl<S: Simd> Mac for $name<S> {
+            type Simd = S;
+            type Sum = $sum;
+
+            #[inline(always)]
+            unsafe fn accumulate($sums: Vector<S, $sum>, $left: Groups<S>, $right: Groups<S>) -> Vector<S, $sum> {
+                $result
+            }
+        }
+    )*};
+}
+
+vector_macs! {
+    /// f32, with the product and the sum rounded separately: the same bits on every CPU.
+    MultiplyThenAdd: f32 = |sums, left, right| sums + left.cast() * right.cast();
+    /// f32, rounded once where the level can.
+    Fused: f32 = |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
+    /// Pairs of i16. Bytes are widened for it, since x86's byte multiply before VNNI saturates.
+    WordPairs: i32 = |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
+}

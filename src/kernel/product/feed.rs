@@ -1,0 +1,94 @@
+//! How the right operand gets from memory into a tile's registers.
+
+use std::marker::PhantomData;
+
+use super::Panels;
+use super::pack_panels::interleave_rows;
+use crate::isa::mac::Groups;
+use crate::isa::{Simd, Vector};
+
+pub trait Feed: 'static {
+    /// How many groups of the left operand one step takes.
+    const PARTS: usize = 1;
+    /// The only tile width, in vectors, that it serves, if there is just one.
+    const ONLY_WIDTH: Option<usize> = None;
+
+    /// One part of the step at `source`.
+    ///
+    /// # Safety
+    /// `source` must be a step of `panels` with `WIDTH` vectors of columns.
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        part: usize,
+    ) -> [Groups<S>; WIDTH];
+}
+
+/// Memory holds just what the registers need.
+pub struct Plain;
+
+impl Feed for Plain {
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        _: &Panels,
+        _: usize,
+    ) -> [Groups<S>; WIDTH] {
+        let mut vectors = [Vector::zero(simd); WIDTH];
+        for index in 0..WIDTH {
+            // SAFETY: the caller's promise.
+            vectors[index] = unsafe { Vector::read(simd, source.add(index * S::BYTES).cast()) };
+        }
+        vectors
+    }
+}
+
+/// A step is four rows of an ordinary matrix of bytes.
+pub struct ByteRows;
+
+impl Feed for ByteRows {
+    const ONLY_WIDTH: Option<usize> = Some(4);
+
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        _: usize,
+    ) -> [Groups<S>; WIDTH] {
+        let mut rows = [Vector::splat(simd, if panels.flipped { 0x8080_8080 } else { 0 }); 4];
+        for index in 0..4 {
+            // SAFETY: the caller's promise: four vectors of columns are one vector of bytes in each row.
+            rows[index] = rows[index] ^ unsafe { Vector::read(simd, source.add(index * (panels.step / 4)).cast()) };
+        }
+        let mut vectors = [rows[0]; WIDTH];
+        vectors.copy_from_slice(&interleave_rows(rows, 4)[..WIDTH]);
+        vectors
+    }
+}
+
+/// Splits the signed bytes of another feed into i16: first the even ones, then the odd ones.
+pub struct EvenOdd<F>(PhantomData<F>);
+
+impl<F: Feed> Feed for EvenOdd<F> {
+    const PARTS: usize = 2 * F::PARTS;
+    const ONLY_WIDTH: Option<usize> = F::ONLY_WIDTH;
+
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        part: usize,
+    ) -> [Groups<S>; WIDTH] {
+        // SAFETY: the caller's promise.
+        let mut vectors = unsafe { F::read::<S, WIDTH>(simd, source, panels, part / 2) };
+        for index in 0..WIDTH {
+            let pairs = vectors[index].cast::<i16>();
+            vectors[index] = (if part.is_multiple_of(2) { pairs << 8 } else { pairs } >> 8).cast();
+        }
+        vectors
+    }
+}

@@ -1,0 +1,20 @@
+//! The kernels of a matrix product `sums = left * right`: tiles, and the packers that feed them.
+//!
+//! The left operand is broadcast from memory one 32-bit group at a time, so its rows can be read in place. The right
+//! operand is read as vectors of such groups, one lane for each column. A *step* is one lane's worth of depth.
+
+mod conversion;
+mod feed;
+mod format;
+mod pack_panels;
+mod pack_rows;
+mod row_sums;
+mod table;
+mod tile;
+
+pub use format::Format;
+pub use pack_panels::pack_panels;
+pub use pack_rows::pack_rows;
+pub use row_sums::add_row_sums;
+pub use table::{KERNELS, Kernel, Summation};
+pub use tile::{MAX_ROWS, Operands, Panels, Tiles};

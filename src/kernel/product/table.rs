@@ -1,0 +1,127 @@
+//! Every matrix kernel, as data.
+
+use super::feed::{ByteRows, EvenOdd, Plain};
+use super::{Format, Tiles};
+use crate::isa::mac::{MultiplyThenAdd, WordPairs};
+use crate::isa::native::Baseline;
+use crate::isa::{Level, Simd};
+
+/// What a kernel promises about its sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Summation {
+    /// Exact, wrapping at 32 bits.
+    Integer,
+    /// In order along the depth, with each product and each sum rounded: the same bits on every CPU.
+    Unfused,
+}
+
+/// A family of tiles, and the operands that they take.
+pub struct Kernel {
+    pub name: &'static str,
+    pub level: Level,
+    pub summation: Summation,
+    pub left: Format,
+    /// What the tiles add to each element of the left operand.
+    pub left_raised_by: i32,
+    pub right: Format,
+    /// For a packed right operand.
+    pub tiles: Tiles,
+    /// For a right operand that is an ordinary matrix, if it can be read in place.
+    pub in_place: Option<Tiles>,
+    /// About how many multiply-adds it does in a nanosecond.
+    pub speed: u64,
+    /// The bytes of right operand to work on at a time: about half the second-level cache of CPUs that stop at this level.
+    pub block_bytes: usize,
+}
+
+impl Kernel {
+    const fn new(level: Level, name: &'static str, formats: [Format; 2], tiles: Tiles, speed_by_lane: u64) -> Self {
+        Self {
+            name,
+            level,
+            summation: if matches!(formats[0], Format::F32) { Summation::Unfused } else { Summation::Integer },
+            left: formats[0],
+            left_raised_by: 0,
+            right: formats[1],
+            in_place: None,
+            speed: speed_by_lane * tiles.lanes as u64,
+            block_bytes: if matches!(level, Level::Portable | Level::Avx2) { 256 << 10 } else { 512 << 10 },
+            tiles,
+        }
+    }
+
+    const fn reading_in_place(self, tiles: Tiles) -> Self {
+        Self { in_place: Some(tiles), ..self }
+    }
+
+    /// Whether it can read an ordinary matrix in place, in one pass, for a product with this many rows.
+    #[inline]
+    pub fn reads_in_place(&self, rows: usize) -> bool {
+        self.in_place.as_ref().is_some_and(|tiles| rows <= tiles.rows)
+    }
+
+    /// Bytes of a left row, or of its packed copy, that go with one step of the right operand.
+    #[inline]
+    pub fn left_step_bytes(&self) -> usize {
+        self.right.group() * self.left.size()
+    }
+
+    /// The steps that cover `depth`.
+    #[inline]
+    pub fn steps(&self, depth: usize) -> usize {
+        (depth * self.right.size()).div_ceil(4)
+    }
+}
+
+/// The kernels that need nothing beyond [`Simd`].
+const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 3] {
+    use Format::*;
+    [
+        Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5),
+        Kernel::new(level, "i16_pairs", [I16, I16], Tiles::of::<WordPairs<S>, Plain>(), 10),
+        Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
+            .reading_in_place(Tiles::of::<WordPairs<S>, EvenOdd<ByteRows>>()),
+    ]
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::*;
+    use crate::isa::mac::Mac;
+    use crate::isa::native::vnni::{LEFT_RAISED, LEFT_UNSIGNED, RIGHT_UNSIGNED, Vnni};
+    use crate::isa::native::{Avx2, Avx512};
+
+    const fn byte_kernel<M: Mac>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
+        Kernel::new(level, name, formats, Tiles::of::<M, Plain>(), 28)
+    }
+
+    macro_rules! vnni_kernels {
+        ($simd:ty, $level:expr) => {
+            [
+                byte_kernel::<Vnni<$simd, LEFT_UNSIGNED>>($level, "u8s8_dot", [Format::U8, Format::I8])
+                    .reading_in_place(Tiles::of::<Vnni<$simd, LEFT_UNSIGNED>, ByteRows>()),
+                byte_kernel::<Vnni<$simd, RIGHT_UNSIGNED>>($level, "s8u8_dot", [Format::I8, Format::U8])
+                    .reading_in_place(Tiles::of::<Vnni<$simd, RIGHT_UNSIGNED>, ByteRows>()),
+                Kernel {
+                    left_raised_by: 128,
+                    ..byte_kernel::<Vnni<$simd, LEFT_RAISED>>($level, "s8s8_dot", [Format::I8, Format::I8])
+                },
+            ]
+        };
+    }
+
+    /// Every kernel, level by level from the best; within a level, the one to prefer comes first.
+    pub static KERNELS: &[&[Kernel]] = &[
+        &vnni_kernels!(Avx512, Level::Avx512Vnni),
+        &vector_kernels::<Avx512>(Level::Avx512),
+        &vnni_kernels!(Avx2, Level::AvxVnni),
+        &vector_kernels::<Avx2>(Level::Avx2),
+        &vector_kernels::<Baseline>(Level::Portable),
+    ];
+}
+
+#[cfg(target_arch = "x86_64")]
+pub use x86::KERNELS;
+
+#[cfg(not(target_arch = "x86_64"))]
+pub static KERNELS: &[&[Kernel]] = &[&vector_kernels::<Baseline>(Level::Portable)];

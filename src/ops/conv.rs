@@ -1,0 +1,138 @@
+//! Convolution of NCHW tensors with OIHW weights as they are, with the same results on every CPU.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+use crate::gemm::{
+    Accumulate, AcrossImages, Convolution, Epilogue, Left, Mirrored, Patches, Product, ShiftToBytes, Summation,
+    kernel_for_packing,
+};
+use crate::isa::level;
+use crate::numeric::Saturation;
+use crate::operand::Bytes;
+use crate::shape::{Axis, Overhang, check_length};
+use crate::threads::Threads;
+use crate::view::{Matrix, MatrixMut};
+
+/// The sizes of a convolution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvShape {
+    pub batch: usize,
+    pub input_channels: usize,
+    pub output_channels: usize,
+    pub y: Axis,
+    pub x: Axis,
+}
+
+impl ConvShape {
+    #[inline]
+    pub(crate) fn checked(&self, groups: usize, overhang: Overhang) -> Result<Convolution> {
+        let Self { batch, input_channels, output_channels, y, x } = *self;
+        ensure!(
+            groups >= 1 && input_channels.is_multiple_of(groups) && output_channels.is_multiple_of(groups),
+            "groups is {groups}; it must divide the {input_channels} input and {output_channels} output channels"
+        );
+        Ok(Convolution {
+            images: batch,
+            groups,
+            input_channels: input_channels / groups,
+            output_channels: output_channels / groups,
+            y,
+            x,
+            output_height: y.outputs("height", overhang)?,
+            output_width: x.outputs("width", overhang)?,
+        })
+    }
+
+    #[inline]
+    fn check_lengths(&self, shape: &Convolution, [input, weights, output]: [usize; 3], bias: Option<usize>) -> Result {
+        let Self { batch, input_channels, output_channels, y, x } = *self;
+        check_length("input", input, &[batch, input_channels, y.input, x.input])?;
+        check_length("weights", weights, &[output_channels, shape.input_channels, y.kernel, x.kernel])?;
+        check_length("output", output, &[batch, output_channels, shape.output_height, shape.output_width])?;
+        check_length("bias", bias.unwrap_or(output_channels), &[output_channels])
+    }
+}
+
+/// `output = saturate(sum + bias)`, in which padding and inserted cells are 0 and sums wrap at 32 bits.
+#[derive(Clone, Copy, Debug)]
+pub struct ConvInt8<'a> {
+    pub shape: ConvShape,
+    pub input: Bytes<'a>,
+    pub weights: &'a [i8],
+    /// One for each output channel.
+    pub bias: Option<&'a [i16]>,
+    pub saturation: Saturation,
+}
+
+impl ConvInt8<'_> {
+    /// Unsigned results are stored as their bits.
+    pub fn run(&self, output: &mut [i8], threads: Threads) -> Result {
+        let Self { input, weights, bias, saturation, .. } = *self;
+        let shape = self.shape.checked(1, Overhang::Refused)?;
+        self.shape.check_lengths(&shape, [input.bits().len(), weights.len(), output.len()], bias.map(<[_]>::len))?;
+        if output.is_empty() {
+            return Ok(());
+        }
+        let weights = Matrix::new(cast_slice(weights), DType::I8, shape.weights());
+        let output = MatrixMut::new(cast_slice_mut(output), DType::I8, shape.output());
+        let patches = Patches { shape: &shape, input: input.bits(), dtype: input.dtype() };
+        convolve(Summation::Integer, &weights, &patches, &ShiftToBytes { output, bias, saturation }, threads)
+    }
+}
+
+/// `output = sum + bias`, where the sum runs over input channel, kernel row and kernel column, and rounds each product and
+/// each addition. A kernel that overhangs the padded input by less than a stride gives one output.
+#[derive(Clone, Copy, Debug)]
+pub struct ConvF32<'a> {
+    pub shape: ConvShape,
+    pub groups: usize,
+    pub input: &'a [f32],
+    pub weights: &'a [f32],
+    /// One for each output channel.
+    pub bias: Option<&'a [f32]>,
+    /// Mirror the kernel in both axes.
+    pub flip: bool,
+    /// Last of all, add what the output held.
+    pub add_to_output: bool,
+}
+
+impl ConvF32<'_> {
+    pub fn run(&self, output: &mut [f32], threads: Threads) -> Result {
+        let Self { groups, input, weights, bias, flip, add_to_output, .. } = *self;
+        let shape = self.shape.checked(groups, Overhang::Clipped)?;
+        self.shape.check_lengths(&shape, [input.len(), weights.len(), output.len()], bias.map(<[_]>::len))?;
+        if output.is_empty() {
+            return Ok(());
+        }
+        let weights = Matrix::new(cast_slice(weights), DType::F32, shape.weights());
+        let mirrored = Mirrored { weights, taps: shape.taps() };
+        let weights: &dyn Left = if flip && shape.taps() > 1 { &mirrored } else { &weights };
+        let output = MatrixMut::new(cast_slice_mut(output), DType::F32, shape.output());
+        let patches = Patches { shape: &shape, input: cast_slice(input), dtype: DType::F32 };
+        convolve(Summation::Unfused, weights, &patches, &Accumulate { output, bias, groups, add_to_output }, threads)
+    }
+}
+
+#[inline]
+fn convolve(
+    summation: Summation,
+    weights: &dyn Left,
+    patches: &Patches,
+    inner: &dyn Epilogue,
+    threads: Threads,
+) -> Result {
+    let shape = patches.shape;
+    let input = shape.input_as_patches().map(|layout| Matrix::new(patches.input, patches.dtype, layout));
+    let across_images = AcrossImages { inner, pixels: shape.pixels(), groups: shape.groups };
+    Product {
+        kernel: kernel_for_packing(level(), summation, weights.dtype()),
+        size: shape.size(),
+        left: weights,
+        right: input.as_ref().map_or(patches, |input| input),
+        offsets: [0; 2],
+        epilogue: if shape.spans_images() { &across_images } else { inner },
+    }
+    .run(threads)
+}
