@@ -13,7 +13,7 @@ mod right;
 
 pub use choice::{kernel_for_matrix, kernel_for_packing};
 pub use driver::Product;
-pub use epilogue::{Accumulate, AcrossImages, Epilogue, ShiftToBytes, ShiftToInts};
+pub use epilogue::{Accumulate, AcrossImages, Epilogue, OutputOffset, ScaleInts, ShiftToBytes, ShiftToInts};
 pub use left::{Left, Mirrored};
 pub use patches::{Convolution, Patches};
 pub use plan::Size;

@@ -1,11 +1,13 @@
 //! What becomes of finished sums.
 
 mod accumulate;
+mod scale_int;
 mod shift;
 
 use std::ops::Range;
 
 pub use accumulate::Accumulate;
+pub use scale_int::{OutputOffset, ScaleInts};
 pub use shift::{ShiftToBytes, ShiftToInts};
 
 use crate::dtype::DType;
@@ -38,13 +40,21 @@ impl Sums<'_> {
     /// Each row, with the address of its outputs in `target`, which must hold `dtype`.
     #[inline(always)]
     fn rows_into<S: Simd, T>(&self, simd: S, target: &MatrixMut, dtype: DType) -> Rows<'_, S, T> {
+        assert!(!target.matrix().layout().transposed);
+        self.rows_into_any_layout(simd, target, dtype)
+    }
+
+    /// As [`Self::rows_into`], but if `target` is transposed, the outputs of a row are its stride apart.
+    #[inline(always)]
+    fn rows_into_any_layout<S: Simd, T>(&self, simd: S, target: &MatrixMut, dtype: DType) -> Rows<'_, S, T> {
         let matrix = target.matrix();
-        assert!(matrix.dtype() == dtype && dtype.size() == size_of::<T>() && !matrix.layout().transposed);
+        assert!(matrix.dtype() == dtype && dtype.size() == size_of::<T>());
         let reach = self.columns.len() + Self::SLACK;
         assert!((self.rows.len() - 1) * self.stride + reach <= self.values.len());
         assert!(self.column_terms.is_none_or(|terms| reach <= terms.len()));
         let outputs = matrix.corner(self.product, &self.rows, &self.columns).cast_mut().cast();
-        Rows { simd, sums: self, outputs, stride: matrix.layout().stride, next: 0 }
+        let stride = if matrix.layout().transposed { 1 } else { matrix.layout().stride };
+        Rows { simd, sums: self, outputs, stride, next: 0 }
     }
 }
 
