@@ -2,3 +2,13 @@
 example: library
 	$(CC) -O2 $(WARNINGS) examples/resnet50.c $(USE_LIBRARY) -o $(OUT)/resnet50
 	@$(RUNNER) $(OUT)/resnet50
+
+MPICC ?= mpicc
+# MPICH's, with every rank on loopback.
+MPIEXEC ?= mpiexec -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -genv UCX_TLS self,sm
+RANKS ?= 4
+
+.PHONY: example-mpi
+example-mpi: library
+	$(MPICC) -O2 $(WARNINGS) examples/allreduce.c $(USE_LIBRARY) -o $(OUT)/allreduce
+	$(MPIEXEC) -n $(RANKS) $(OUT)/allreduce

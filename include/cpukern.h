@@ -27,6 +27,17 @@
 // No kernel meets the caller's constraints. Nothing was written.
 #define CPUKERN_ERR_NO_KERNEL 101
 
+// How an accumulator `a` takes in an element `b`. For bool, any non-zero byte is true and the result is 0 or 1.
+// complex64 adds by parts, and is ordered by its real part and then by its imaginary part.
+typedef enum cpukern_reduce_op {
+  // `a + b`. Integers wrap. f16 and bf16 round once, ties to even, and keep subnormals. For bool it is OR.
+  CPUKERN_REDUCE_SUM = 0,
+  // `a > b ? a : b`, so `b`'s bits on a tie, on opposite zeros and when either is NaN. For bool it is OR.
+  CPUKERN_REDUCE_MAX = 1,
+  // `a < b ? a : b`. For bool it is AND.
+  CPUKERN_REDUCE_MIN = 2,
+} cpukern_reduce_op;
+
 // The type of a buffer's elements.
 typedef enum cpukern_dtype {
   // One byte; any but zero is true.
@@ -73,6 +84,28 @@ typedef struct cpukern_threads {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// `output[i] = op(output[i], input[i])` for `count` elements.
+//
+// `input` may be `output`, but may not overlap it otherwise. Calls whose buffers hold less than 2 MiB in all stay on the
+// calling thread, and neither allocate nor lock. Returns a status.
+int cpukern_reduce(enum cpukern_reduce_op op,
+                   enum cpukern_dtype dtype,
+                   const void *input,
+                   void *output,
+                   size_t count);
+
+// `output[i] = op(...op(op(inputs[0][i], inputs[1][i]), inputs[2][i])...)` for `count` elements, in a single pass.
+//
+// The bits are those of copying `inputs[0]` and calling `cpukern_reduce` with each of the others in turn. `input_count` is
+// at least 1. The old output counts only where it is among the inputs; it may not overlap them otherwise. Returns a
+// status.
+int cpukern_reduce_many(enum cpukern_reduce_op op,
+                        enum cpukern_dtype dtype,
+                        const void *const *inputs,
+                        size_t input_count,
+                        void *output,
+                        size_t count);
 
 // Why the calling thread's last failed call failed: the function, the argument and its value. It is empty if none has,
 // and never null. A call that succeeds leaves it alone. The text lasts until the thread's next failure or its exit.

@@ -18,7 +18,7 @@ mod view;
 pub use dtype::DType;
 pub use error::{Error, ErrorKind, Result};
 pub use isa::{Level, level};
-pub use numeric::{Arithmetic, Saturation};
+pub use numeric::{Arithmetic, Reduction, Saturation};
 pub use operand::{Bytes, Operand};
 pub use shape::Axis;
 pub use threads::{MAX_THREADS, ParallelFor, Threads, num_threads, set_num_threads};

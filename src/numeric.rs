@@ -25,3 +25,14 @@ pub enum Arithmetic {
     /// `a * b` plus the output's old value. A float product is rounded before the addition.
     MultiplyAdd,
 }
+
+/// How an accumulator `a` takes in an element `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    /// `a + b`. Integers wrap, 16-bit floats round once, and for bool it is OR.
+    Sum,
+    /// `a` only if it is greater; so `b`'s bits on a tie, on opposite zeros and when either is NaN. For bool it is OR.
+    Max,
+    /// `a` only if it is less, and otherwise `b`'s bits. For bool it is AND.
+    Min,
+}

@@ -6,3 +6,4 @@
 
 pub type bool = u8;
 pub type cpukern_dtype = std::ffi::c_uint;
+pub type cpukern_reduce_op = std::ffi::c_uint;

@@ -89,6 +89,12 @@ pub trait Half: Real {
     fn join<S: Simd>(values: [Floats<S>; 2]) -> Halves<S> {
         Self::narrow_pair(values)
     }
+
+    /// As [`Half::join`], for the results of arithmetic on this type, whose NaNs are quiet and fit it already.
+    #[inline(always)]
+    fn join_computed<S: Simd>(values: [Floats<S>; 2]) -> Halves<S> {
+        Self::join(values)
+    }
 }
 
 impl Half for f16 {
@@ -136,17 +142,32 @@ impl Half for bf16 {
 
     #[inline(always)]
     fn join<S: Simd>([even, odd]: [Floats<S>; 2]) -> Halves<S> {
-        let upper = round_to_bf16(odd).cast::<u32>() & Vector::splat(odd.simd(), 0xFFFF_0000);
-        ((round_to_bf16(even).cast::<u32>() >> 16) | upper).cast()
+        join_upper_halves(round_to_bf16(even), round_to_bf16(odd))
     }
+
+    #[inline(always)]
+    fn join_computed<S: Simd>([even, odd]: [Floats<S>; 2]) -> Halves<S> {
+        join_upper_halves(round_number_to_bf16(even), round_number_to_bf16(odd))
+    }
+}
+
+#[inline(always)]
+fn join_upper_halves<S: Simd>(even: Vector<S, i32>, odd: Vector<S, i32>) -> Halves<S> {
+    ((even.cast::<u32>() >> 16) | (odd.cast() & Vector::splat(odd.simd(), 0xFFFF_0000))).cast()
 }
 
 /// Leaves the result in the upper half of each lane. x86's own instruction would flush subnormals.
 #[inline(always)]
 fn round_to_bf16<S: Simd>(values: Floats<S>) -> Vector<S, i32> {
+    let quiet = values.cast() | Vector::splat(values.simd(), 0x0040_0000);
+    values.equal(values).cast::<i32>().select(round_number_to_bf16(values), quiet)
+}
+
+/// The same, but the lower half of a NaN may carry into the upper.
+#[inline(always)]
+fn round_number_to_bf16<S: Simd>(values: Floats<S>) -> Vector<S, i32> {
     let (simd, bits) = (values.simd(), values.cast::<i32>());
-    let rounded = bits + Vector::splat(simd, 0x7FFF) + ((bits >> 16) & Vector::splat(simd, 1));
-    values.equal(values).cast::<i32>().select(rounded, bits | Vector::splat(simd, 0x0040_0000))
+    bits + Vector::splat(simd, 0x7FFF) + ((bits >> 16) & Vector::splat(simd, 1))
 }
 
 impl Real for f32 {

@@ -8,6 +8,7 @@ pub mod convert;
 pub mod elementwise;
 pub mod pad;
 pub mod product;
+pub mod reduce;
 pub mod resize;
 pub mod saturator;
 pub mod search;

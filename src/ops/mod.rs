@@ -7,4 +7,5 @@ pub mod compare;
 pub mod conv;
 pub mod fully_connected;
 pub mod pad;
+pub mod reduce;
 pub mod resize;

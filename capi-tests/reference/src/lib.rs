@@ -4,3 +4,4 @@
 
 pub mod bm_layers;
 pub mod common;
+pub mod reduce;

@@ -3,5 +3,6 @@
 #![allow(non_camel_case_types)]
 
 pub mod dtype;
+pub mod reduce;
 pub mod runtime;
 pub mod threads;

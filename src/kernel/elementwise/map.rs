@@ -27,6 +27,12 @@ impl<S: Simd, In: Lane> Step<'_, S, In> {
         self.position
     }
 
+    /// How many inputs there are.
+    #[inline(always)]
+    pub fn inputs(self) -> usize {
+        self.inputs.len()
+    }
+
     /// The step's `part`th vector of an input.
     #[inline(always)]
     pub fn load(self, input: usize, part: usize) -> Vector<S, In> {
