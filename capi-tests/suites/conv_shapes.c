@@ -87,6 +87,28 @@ ConvShape random_medium_conv(ConvFeatures features) {
   }
 }
 
+// A tiny axis whose cells lie `unit` apart, so that its windows still meet the input.
+static ConvAxis stretched_axis(ConvFeatures features) {
+  for (;;) {
+    int unit = one_in(4) ? INT_MAX / 3 : random_size(1, INT_MAX / 3);
+    ConvAxis axis = plain_axis(random_size(1, 20), random_int(1, 4), unit * random_int(0, 3));
+    axis.stride = one_in(8) ? INT_MAX : unit * random_int(1, 3);
+    axis.dilation = one_in(3) ? 1 : unit * random_int(1, 3);
+    if (features.uneven_padding) axis.pad_after = unit * random_int(0, 3);
+    if (features.insertion && !one_in(3)) axis.insert = unit * random_int(1, 2) - 1;
+    if (features.insertion && one_in(3)) axis.insert_last = unit;
+    if (ref_conv_slack(axis) >= 0) return axis;
+  }
+}
+
+ConvShape random_stretched_conv(ConvFeatures features) {
+  ConvShape shape = random_small_conv(features);
+  int axes = random_int(1, 3);
+  if (axes & 1) shape.y = stretched_axis(features);
+  if (axes & 2) shape.x = stretched_axis(features);
+  return shape;
+}
+
 ConvSizes conv_sizes(const ConvShape *s) {
   return (ConvSizes){
       .input = (size_t)s->batch * s->in_channels * s->y.size * s->x.size,
@@ -105,4 +127,38 @@ const char *conv_text(const ConvShape *s) {
            x->dilation, y->stride, x->stride, y->pad_before, y->pad_after, x->pad_before, x->pad_after, y->insert,
            x->insert, y->insert_last, x->insert_last);
   return text;
+}
+
+static size_t peak_heap(void (*convolve)(const ConvShape *), ConvShape shape) {
+  describe("%s", conv_text(&shape));
+  size_t mark = buffer_mark();
+  take_peak_heap_bytes();
+  convolve(&shape);
+  release_buffers(mark);
+  return take_peak_heap_bytes();
+}
+
+void check_conv_scratch(void (*convolve)(const ConvShape *), ConvFeatures features) {
+  if (scaled_down()) skip("too slow for an emulator");
+  ConvShape layers[] = {plain_conv(1, 8, 100, 4, 3, 1), plain_conv(1, 3, 150, 4, 7, 3), plain_conv(1, 16, 100, 8, 1, 0),
+                        plain_conv(1, 4, 60, 4, 3, 2), plain_conv(200, 16, 4, 8, 3, 1)};
+  layers[1].y.stride = layers[1].x.stride = 2;
+  layers[3].y.dilation = layers[3].x.dilation = 2;
+  layers[3].y.insert = layers[3].x.insert = features.insertion;
+  for (size_t i = 0; i < COUNT_OF(layers); i++) IN_CHILD {
+      CHECK_OK(cpukern_set_num_threads(1));
+      // Blocks are cut evenly, so their size wavers.
+      size_t limit = 2 * peak_heap(convolve, layers[i]) + 64 * KIB;
+      ConvShape more = layers[i], taller = layers[i], wider = layers[i];
+      more.batch *= 16, taller.y.size *= 16, wider.x.size *= 16;
+      CHECK_AT_MOST(peak_heap(convolve, more), limit);
+      CHECK_AT_MOST(peak_heap(convolve, taller), limit);
+      CHECK_AT_MOST(peak_heap(convolve, wider), limit);
+    }
+  ConvShape longest_row = plain_conv(1, 2, 1, 1, 3, 1);
+  longest_row.x.size = 3000000;
+  const ConvShape largest[] = {plain_conv(1, 512, 7, 512, 3, 1), plain_conv(1, 64, 56, 256, 1, 0),
+                               plain_conv(1, 3, 224, 4, 11, 5), plain_conv(1, 20000, 5, 8, 3, 1), longest_row};
+  for (size_t i = 0; i < COUNT_OF(largest); i++)
+    CHECK_AT_MOST(peak_heap(convolve, largest[i]), 4 * MIB * (size_t)cpukern_num_threads());
 }

@@ -18,7 +18,12 @@ ConvShape plain_conv(int batch, int in_channels, int size, int out_channels, int
 ConvShape random_small_conv(ConvFeatures features);
 // Large in one or two ways, so as to cross the edges of tiles, blocks and threads' shares.
 ConvShape random_medium_conv(ConvFeatures features);
+// Small tensors, but strides, dilations, pads and insertions of up to 2^31.
+ConvShape random_stretched_conv(ConvFeatures features);
 // In elements.
 ConvSizes conv_sizes(const ConvShape *shape);
 // For describe(). The text lasts until the next call.
 const char *conv_text(const ConvShape *shape);
+// `convolve` runs a shape on buffers of its own. Checks that the heap stays under 4 MiB a thread, and that a larger
+// batch or image takes no more of it.
+void check_conv_scratch(void (*convolve)(const ConvShape *), ConvFeatures features);

@@ -28,22 +28,25 @@ pub struct ConvShape {
 
 /// The cells of the extended map that are left over beside the first window; negative if the kernel overhangs.
 #[unsafe(no_mangle)]
-pub extern "C" fn ref_conv_slack(axis: ConvAxis) -> i32 {
-    let extended = (axis.size - 1) * (axis.insert + 1) + 1 + axis.insert_last + axis.pad_before + axis.pad_after;
-    extended - ((axis.kernel - 1) * axis.dilation + 1)
+pub extern "C" fn ref_conv_slack(axis: ConvAxis) -> i64 {
+    let inserted = i64::from((axis.size - 1).max(0)) * i64::from(axis.insert);
+    let others: i64 = [axis.size, axis.insert_last, axis.pad_before, axis.pad_after].map(i64::from).iter().sum();
+    inserted + others - (i64::from(axis.kernel - 1) * i64::from(axis.dilation) + 1)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn ref_conv_outputs(axis: ConvAxis) -> i32 {
-    ref_conv_slack(axis) / axis.stride + 1
+    (ref_conv_slack(axis) / i64::from(axis.stride) + 1) as i32
 }
 
 /// For each output, the input element under each tap; `None` over padding and inserted cells.
 fn windows(axis: ConvAxis) -> Vec<Vec<Option<usize>>> {
-    let element = |output, tap| {
-        let cell = output * axis.stride + tap * axis.dilation - axis.pad_before;
-        let index = cell / (axis.insert + 1);
-        (cell >= 0 && cell % (axis.insert + 1) == 0 && index < axis.size).then_some(index as usize)
+    let [size, stride, dilation, pad, insert] =
+        [axis.size, axis.stride, axis.dilation, axis.pad_before, axis.insert].map(i64::from);
+    let element = |output: i32, tap: i32| {
+        let cell = i64::from(output) * stride + i64::from(tap) * dilation - pad;
+        let index = cell / (insert + 1);
+        (cell >= 0 && cell % (insert + 1) == 0 && index < size).then_some(index as usize)
     };
     (0..ref_conv_outputs(axis)).map(|output| (0..axis.kernel).map(|tap| element(output, tap)).collect()).collect()
 }
