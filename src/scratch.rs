@@ -42,6 +42,22 @@ impl Buffer {
         Ok(Self { allocation: allocation.ok_or(Error::OUT_OF_MEMORY)?, bytes })
     }
 
+    /// As [`Self::zeroed`], in huge pages if it is large and the system has them: a long read then misses the TLB less.
+    pub fn for_streaming(bytes: usize) -> Result<Self> {
+        let buffer = Self::zeroed(bytes)?;
+        #[cfg(target_os = "linux")]
+        {
+            const HUGE_PAGE: usize = 2 << 20;
+            let skipped = buffer.start().addr().wrapping_neg() % HUGE_PAGE;
+            let whole = bytes.saturating_sub(skipped) & !(HUGE_PAGE - 1);
+            if whole > 0 {
+                // SAFETY: the range is inside the buffer, and the advice, which may be refused, changes no byte.
+                unsafe { libc::madvise(buffer.start().add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+            }
+        }
+        Ok(buffer)
+    }
+
     /// Aligning by hand lets the allocator use `calloc`, which leaves fresh pages untouched until they are needed.
     fn layout(bytes: usize) -> Option<Layout> {
         Layout::array::<u8>(bytes.checked_add(ALIGNMENT - 1)?).ok()

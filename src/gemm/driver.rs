@@ -35,7 +35,8 @@ impl Product<'_> {
         assert!(kernel.level.is_available());
         let workers = threads.workers_for(size.nanos(kernel));
         let packs_left = self.left.packs(kernel);
-        let plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), packs_left, workers);
+        let mut plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), packs_left, workers);
+        plan.chunk_rows = self.left.chunk_rows().unwrap_or(plan.chunk_rows);
         let job = Job::new(self, plan, packs_left);
         threads.for_each(workers, plan.tasks(size.count), job.scratch_bytes.iter().sum(), |task, scratch| {
             job.run_task(task, scratch)
@@ -109,7 +110,10 @@ impl<'a> Job<'a> {
                 .then(|| Pass::new(&request, right.block(&request, right_scratch), rows.len(), resume));
             let has_column_terms = corrections.per_column_sum != 0 && pass.is_some();
             if let Some(pass) = pass.as_mut().filter(|_| has_column_terms) {
-                pass.sum_columns(&mut column_terms[..stride]);
+                match right.column_sums(product) {
+                    Some(known) => column_terms[..columns.len()].copy_from_slice(&known[columns.clone()]),
+                    None => pass.sum_columns(&mut column_terms[..stride]),
+                }
                 if last {
                     column_terms.iter_mut().for_each(|term| *term = term.wrapping_mul(corrections.per_column_sum));
                 }

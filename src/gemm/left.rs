@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::plan::MOST_CHUNK_ROWS;
 use crate::dtype::DType;
-use crate::kernel::product::{Kernel, pack_rows};
+use crate::kernel::product::{Format, Kernel, Panels, pack_panels, pack_rows};
 use crate::view::Matrix;
 
 /// A part of one left operand, wanted in a kernel's format.
@@ -38,6 +39,11 @@ pub unsafe trait Left: Sync {
     /// Whether `fetch` copies. If so, its scratch has [`packed_row_bytes`] for each row.
     fn packs(&self, kernel: &Kernel) -> bool;
 
+    /// How many rows it must have scratch for and is best asked for at a time, if it matters.
+    fn chunk_rows(&self) -> Option<usize> {
+        None
+    }
+
     /// Sets `starts`, which has a place for each row.
     fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_>;
 }
@@ -56,11 +62,21 @@ unsafe impl Left for Matrix<'_> {
 
     fn packs(&self, kernel: &Kernel) -> bool {
         // The last step of a row must not reach past it.
-        !kernel.left.holds(self.dtype()) || self.layout().columns & (kernel.right.group() - 1) != 0
+        !kernel.left.holds(self.dtype())
+            || self.layout().columns & (kernel.right.group() - 1) != 0
+            || self.layout().transposed
+    }
+
+    fn chunk_rows(&self) -> Option<usize> {
+        // Whole vectors, and whole cache lines where the type allows.
+        self.layout().transposed.then_some(MOST_CHUNK_ROWS)
     }
 
     fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
-        assert!(!self.layout().transposed && starts.len() == request.rows.len());
+        assert!(starts.len() == request.rows.len());
+        if self.layout().transposed {
+            return fetch_transposed(self, request, starts, scratch);
+        }
         let corner = self.corner(request.product, &request.rows, &request.depth);
         for (row, start) in starts.iter_mut().enumerate() {
             *start = corner.wrapping_add(row * self.line_bytes());
@@ -73,6 +89,32 @@ unsafe impl Left for Matrix<'_> {
         }
         RowShape::contiguous(request)
     }
+}
+
+/// The rows of a transposed matrix lie side by side, as the columns of a right operand do, and are packed like them.
+fn fetch_transposed(
+    matrix: &Matrix,
+    request: &RowsRequest,
+    starts: &mut [*const u8],
+    scratch: &mut [u8],
+) -> RowShape<'static> {
+    const WIDTH: usize = 16;
+    let (kernel, depth, line) = (request.kernel, request.depth.len(), matrix.line_bytes());
+    let (corner, steps) = (matrix.corner(request.product, &request.rows, &request.depth), kernel.steps(depth));
+    let groups = steps * kernel.left_step_bytes() / 4;
+    let copies = scratch[..4 * groups * starts.len().next_multiple_of(WIDTH)].as_mut_ptr();
+    let panels = Panels::packed(copies, starts.len(), WIDTH, groups);
+    let order = if kernel.left == Format::I16EvenOdd { [0, 2, 1, 3] } else { [0, 1, 2, 3] };
+    let source = |position: usize| match position & !3 | order[position & 3] {
+        position if position < depth => corner.wrapping_add(position * line),
+        _ => std::ptr::null(),
+    };
+    // SAFETY: `corner` checked the elements, and the slicing their copies.
+    unsafe { pack_panels(matrix.dtype(), kernel.left, steps * kernel.right.group(), source, starts.len(), panels) };
+    for (row, start) in starts.iter_mut().enumerate() {
+        *start = panels.column(row);
+    }
+    RowShape { group_stride: panels.step, segments: &[0], steps }
 }
 
 /// f32 weights in which every run of `taps` is read backwards.

@@ -39,6 +39,8 @@ pub enum Appetite {
     Deep,
     /// So many rows, and wide. With few left rows the time goes into reading, which is fastest along the rows.
     Wide { depth: usize, sums_bytes: usize },
+    /// Already packed in slices of just this depth, which is also the unit. A block has at most so many columns.
+    Stored { depth: usize, columns: usize },
 }
 
 /// What a source asks of the cut.
@@ -108,13 +110,14 @@ impl Plan {
         let most_depth = match right.appetite {
             Appetite::Deep if size.columns * 4096 <= kernel.block_bytes => 1024 * group,
             Appetite::Deep => 512 * group,
-            Appetite::Wide { depth, .. } => depth,
+            Appetite::Wide { depth, .. } | Appetite::Stored { depth, .. } => depth,
         };
         let depth = Cut::new(size.depth, most_depth, if right.depth_unit <= most_depth { right.depth_unit } else { 4 });
         let steps = kernel.steps(depth.longest()).max(1);
 
         let most_columns = match right.appetite {
             Appetite::Deep => MOST_DEEP_COLUMNS,
+            Appetite::Stored { columns, .. } => columns,
             Appetite::Wide { sums_bytes, .. } => sums_bytes / (4 * size.rows),
         };
         // Few columns are shared among threads evenly, at the price of narrower tiles.

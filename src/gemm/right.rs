@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::plan::{Appetite, MOST_CHUNK_ROWS, Preferences};
 use crate::dtype::DType;
-use crate::kernel::product::{Kernel, Panels, pack_panels};
+use crate::kernel::product::{Format, Kernel, Panels, Tiles, pack_columns, pack_panels};
 use crate::view::Matrix;
 
 /// A part of one right operand, wanted in a kernel's format.
@@ -25,7 +25,7 @@ impl BlockRequest<'_> {
     pub fn panels(&self, columns: usize, scratch: &mut [u8]) -> Panels {
         let (width, steps) = (self.kernel.tiles.width(self.left_rows), self.kernel.steps(self.depth.len()));
         let start = scratch[..packed_block_bytes(self.kernel, self.depth.len(), columns)].as_mut_ptr();
-        Panels::packed(start, columns, width, steps)
+        Panels { column_bytes: self.kernel.right.column_bytes(), ..Panels::packed(start, columns, width, steps) }
     }
 }
 
@@ -69,6 +69,41 @@ pub unsafe trait Right: Sync {
     fn scratch_bytes(&self, kernel: &Kernel, depth: usize, columns: usize) -> usize;
 
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block;
+
+    /// The sum of each whole column as packed, if that is known beforehand.
+    fn column_sums(&self, _product: usize) -> Option<&[i32]> {
+        None
+    }
+}
+
+/// Packs a part of one matrix.
+///
+/// # Safety
+/// `target` must have that many columns, and be writable for the steps of `depth`.
+#[inline]
+pub(super) unsafe fn pack_block(
+    matrix: &Matrix,
+    to: Format,
+    index: usize,
+    depth: &Range<usize>,
+    columns: &Range<usize>,
+    target: Panels,
+) {
+    let (corner, line) = (matrix.corner(index, depth, columns), matrix.line_bytes());
+    // SAFETY: `corner` checked the part, and the caller vouches for the target.
+    unsafe {
+        if matrix.layout().transposed {
+            pack_columns(matrix.dtype(), to, depth.len(), corner, line, target);
+        } else {
+            pack_panels(matrix.dtype(), to, depth.len(), |row| corner.wrapping_add(row * line), columns.len(), target);
+        }
+    }
+}
+
+/// The tiles that read `matrix` in place, if that suits a product with this many rows.
+fn in_place_tiles<'a>(matrix: &Matrix, kernel: &'a Kernel, left_rows: usize) -> Option<&'a Tiles> {
+    let as_it_is = !matrix.layout().transposed && kernel.right.size() == matrix.dtype().size();
+    kernel.in_place.as_ref().filter(|_| as_it_is && kernel.reads_in_place(left_rows))
 }
 
 // SAFETY: only whole steps and whole tiles are read in place; the rest is packed.
@@ -78,10 +113,10 @@ unsafe impl Right for Matrix<'_> {
     }
 
     fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
-        let in_place = kernel.in_place.as_ref().filter(|_| kernel.reads_in_place(left_rows));
+        let in_place = in_place_tiles(self, kernel, left_rows);
         let appetite = match in_place {
             Some(_) => Appetite::Wide { depth: 16, sums_bytes: 16 << 10 },
-            None if left_rows <= MOST_CHUNK_ROWS => {
+            None if left_rows <= MOST_CHUNK_ROWS && !self.layout().transposed => {
                 Appetite::Wide { depth: 64 * kernel.right.group(), sums_bytes: 64 << 10 }
             }
             None => Appetite::Deep,
@@ -94,21 +129,18 @@ unsafe impl Right for Matrix<'_> {
     }
 
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
-        assert!(!self.layout().transposed);
         let (kernel, depth, columns) = (request.kernel, request.depth.len(), request.columns.len());
         let corner = self.corner(request.product, &request.depth, &request.columns);
         let (size, line, group) = (self.dtype().size(), self.line_bytes(), kernel.right.group());
-        let in_place = match &kernel.in_place {
-            Some(tiles) if kernel.reads_in_place(request.left_rows) && depth & (group - 1) == 0 => {
-                columns & !(tiles.width(request.left_rows) - 1)
-            }
+        let in_place = match in_place_tiles(self, kernel, request.left_rows) {
+            Some(tiles) if depth & (group - 1) == 0 => columns & !(tiles.width(request.left_rows) - 1),
             _ => 0,
         };
         let tail = request.panels(columns - in_place, scratch);
         if in_place < columns {
-            let row = |row: usize| corner.wrapping_add(row * line + in_place * size);
-            // SAFETY: `corner` checked the rows, and `panels` the scratch.
-            unsafe { pack_panels(self.dtype(), kernel.right, depth, row, tail.columns, tail) };
+            let rest = request.columns.start + in_place..request.columns.end;
+            // SAFETY: `panels` checked the scratch.
+            unsafe { pack_block(self, kernel.right, request.product, &request.depth, &rest, tail) };
         }
         let flipped = kernel.right.added_to(self.dtype()) != 0;
         let head = Panels { flipped, ..Panels::single(corner, in_place, size, line.wrapping_mul(group)) };

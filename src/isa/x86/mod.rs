@@ -2,6 +2,7 @@
 
 mod avx2;
 mod avx512;
+pub mod bf16;
 mod sse2;
 pub mod vnni;
 
@@ -76,6 +77,7 @@ feature_sets! {
     with_avx_vnni: "avxvnni,avx2,fma,f16c,bmi1,bmi2",
     with_avx512: "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
     with_avx512_vnni: "avx512vnni,avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
+    with_avx512_bf16: "avx512bf16,avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
 }
 
 impl<T, F: FnOnce() -> T> WithFeatures<T> for F {}

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use crate::isa::mac::Groups;
 use crate::isa::{Integer, Lane, Simd, Vector};
+use crate::kernel::convert::Half;
 
 pub trait Conversion: Copy {
     type From: Lane;
@@ -62,6 +63,21 @@ impl<T: Integer> Conversion for Widened<T> {
     }
 }
 
+/// Widens f16 or bf16 to f32.
+#[derive(Clone, Copy, Default)]
+pub struct ToF32<H>(PhantomData<H>);
+
+impl<H: Half> Conversion for ToF32<H> {
+    type From = u16;
+    type To = f32;
+
+    #[inline(always)]
+    unsafe fn read<S: Simd>(self, simd: S, source: *const u16, count: usize) -> Groups<S> {
+        // SAFETY: the caller's promise.
+        unsafe { H::read_first(simd, source.cast(), count) }.cast()
+    }
+}
+
 /// Evaluates `$body` with the [`Conversion`] from a `DType` to a `Format`. The order along the depth is not its concern.
 macro_rules! with_conversion {
     ($from:expr, $to:expr, |$conversion:ident| $body:expr) => {{
@@ -79,6 +95,11 @@ macro_rules! with_conversion {
             (DType::U8, Format::I16 | Format::I16EvenOdd) => using!(Widened::<u8>::default()),
             (DType::I8, Format::I16 | Format::I16EvenOdd) => using!(Widened::<i8>::default()),
             (DType::F32, Format::F32) => using!(Unchanged::<u32>::default()),
+            (DType::F16, Format::F32) => using!(ToF32::<half::f16>::default()),
+            (DType::Bf16, Format::F32) => using!(ToF32::<half::bf16>::default()),
+            (DType::F16, Format::F16Rows) | (DType::Bf16, Format::Bf16 | Format::Bf16Rows) => {
+                using!(Unchanged::<u16>::default())
+            }
             (from, to) => unreachable!("no kernel reads {from:?} as {to:?}"),
         }
     }};

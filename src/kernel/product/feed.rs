@@ -6,6 +6,7 @@ use super::Panels;
 use super::pack_panels::interleave_rows;
 use crate::isa::mac::Groups;
 use crate::isa::{Simd, Vector};
+use crate::kernel::convert::Half;
 
 pub trait Feed: 'static {
     /// How many groups of the left operand one step takes.
@@ -65,6 +66,57 @@ impl Feed for ByteRows {
         }
         let mut vectors = [rows[0]; WIDTH];
         vectors.copy_from_slice(&interleave_rows(rows, 4)[..WIDTH]);
+        vectors
+    }
+}
+
+/// A step is two rows of an ordinary matrix of 16-bit elements.
+pub struct PairRows;
+
+impl Feed for PairRows {
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        _: usize,
+    ) -> [Groups<S>; WIDTH] {
+        let mut vectors = [Vector::zero(simd); WIDTH];
+        for pair in 0..WIDTH.div_ceil(2) {
+            let count = (WIDTH - 2 * pair).min(2);
+            let mut rows = [Vector::zero(simd); 4];
+            for row in 0..2 {
+                // SAFETY: the caller's promise: two vectors of columns are one vector of elements in each row.
+                rows[row] = unsafe {
+                    let source = source.add(row * (panels.step / 2) + pair * S::BYTES).cast();
+                    if count == 2 { Vector::read(simd, source) } else { Vector::read_for::<u64>(simd, source) }
+                };
+            }
+            vectors[2 * pair..][..count].copy_from_slice(&interleave_rows(rows, 2)[..count]);
+        }
+        vectors
+    }
+}
+
+/// A step is two rows of f16 or bf16, which stay narrow until they reach a register.
+pub struct HalfRows<H>(PhantomData<H>);
+
+impl<H: Half> Feed for HalfRows<H> {
+    const PARTS: usize = 2;
+
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        part: usize,
+    ) -> [Groups<S>; WIDTH] {
+        let mut vectors = [Vector::zero(simd); WIDTH];
+        for index in 0..WIDTH {
+            let offset = part * (panels.step / 2) + index * S::BYTES / 2;
+            // SAFETY: the caller's promise.
+            vectors[index] = unsafe { H::read(simd, source.add(offset).cast()) }.cast();
+        }
         vectors
     }
 }

@@ -6,6 +6,7 @@
 mod conversion;
 mod feed;
 mod format;
+mod pack_columns;
 mod pack_panels;
 mod pack_rows;
 mod row_sums;
@@ -13,6 +14,7 @@ mod table;
 mod tile;
 
 pub use format::Format;
+pub use pack_columns::pack_columns;
 pub use pack_panels::pack_panels;
 pub use pack_rows::pack_rows;
 pub use row_sums::add_row_sums;

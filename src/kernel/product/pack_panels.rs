@@ -46,10 +46,11 @@ unsafe fn pack_steps(
     columns: usize,
     target: &Panels,
 ) {
+    let in_rows = to.lies_in_rows();
     // SAFETY: the caller's promise.
     unsafe {
         with_conversion!(from, to, |conversion| with_simd!(|simd| sweep(
-            simd, conversion, rows, steps, columns, *target
+            simd, conversion, in_rows, rows, steps, columns, *target
         )))
     }
 }
@@ -58,6 +59,7 @@ unsafe fn pack_steps(
 unsafe fn sweep<S: Simd, C: Conversion>(
     simd: S,
     conversion: C,
+    in_rows: bool,
     rows: &[*const u8; ROWS_AT_ONCE],
     steps: usize,
     columns: usize,
@@ -65,11 +67,15 @@ unsafe fn sweep<S: Simd, C: Conversion>(
 ) {
     let (width, lanes, group) = (Vector::<S, C::To>::LANES, Groups::<S>::LANES, 4 / size_of::<C::To>());
     let rows = &rows[..steps * group];
+    let in_rows = group == 2 && in_rows;
     macro_rules! pack {
         ($column:expr, $count:expr, $vectors:expr) => {
             let mut targets = [ptr::null_mut(); 4];
             for index in 0..group {
-                targets[index] = target.column($column + index * lanes).cast_mut();
+                targets[index] = match in_rows {
+                    true => target.column($column).wrapping_add(index * target.step / 2).cast_mut(),
+                    false => target.column($column + index * lanes).cast_mut(),
+                };
             }
             for (step, rows) in rows.chunks_exact(group).enumerate() {
                 let mut vectors = [Vector::zero(simd); 4];
@@ -80,9 +86,9 @@ unsafe fn sweep<S: Simd, C: Conversion>(
                         vectors[index] = unsafe { conversion.read(simd, source, $count) };
                     }
                 }
-                let vectors = interleave_rows(vectors, group);
+                let vectors = if in_rows { vectors } else { interleave_rows(vectors, group) };
                 for index in 0..group {
-                    if index < $vectors {
+                    if in_rows || index < $vectors {
                         // SAFETY: the step and the columns are the target's.
                         unsafe { vectors[index].write(targets[index].add(step * target.step).cast()) };
                     }

@@ -1,8 +1,11 @@
 //! Every matrix kernel, as data.
 
-use super::feed::{ByteRows, EvenOdd, Plain};
+use half::{bf16, f16};
+
+use super::feed::{ByteRows, EvenOdd, Feed, HalfRows, Plain};
 use super::{Format, Tiles};
-use crate::isa::mac::{MultiplyThenAdd, WordPairs};
+use crate::dtype::DType;
+use crate::isa::mac::{Fused, MultiplyThenAdd, WordPairs};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
 
@@ -13,6 +16,8 @@ pub enum Summation {
     Integer,
     /// In order along the depth, with each product and each sum rounded: the same bits on every CPU.
     Unfused,
+    /// In order along the depth, with the level's fastest multiply-add.
+    Fused,
 }
 
 /// A family of tiles, and the operands that they take.
@@ -39,7 +44,11 @@ impl Kernel {
         Self {
             name,
             level,
-            summation: if matches!(formats[0], Format::F32) { Summation::Unfused } else { Summation::Integer },
+            summation: if matches!(formats[0], Format::F32 | Format::Bf16) {
+                Summation::Fused
+            } else {
+                Summation::Integer
+            },
             left: formats[0],
             left_raised_by: 0,
             right: formats[1],
@@ -52,6 +61,12 @@ impl Kernel {
 
     const fn reading_in_place(self, tiles: Tiles) -> Self {
         Self { in_place: Some(tiles), ..self }
+    }
+
+    /// Whether it can multiply these types.
+    #[inline]
+    pub fn takes(&self, left: DType, right: DType) -> bool {
+        self.left.takes(left) && self.right.takes(right)
     }
 
     /// Whether it can read an ordinary matrix in place, in one pass, for a product with this many rows.
@@ -73,11 +88,23 @@ impl Kernel {
     }
 }
 
+/// Its panels are laid out as an ordinary matrix is, so the same tiles read both.
+const fn fused_kernel<S: Simd, F: Feed>(level: Level, name: &'static str, right: Format) -> Kernel {
+    Kernel::new(level, name, [Format::F32, right], Tiles::of::<Fused<S>, F>(), 7)
+        .reading_in_place(Tiles::of::<Fused<S>, F>())
+}
+
 /// The kernels that need nothing beyond [`Simd`].
-const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 3] {
+const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 6] {
     use Format::*;
     [
-        Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5),
+        fused_kernel::<S, Plain>(level, "f32_fma", F32),
+        fused_kernel::<S, HalfRows<f16>>(level, "f16_widened", F16Rows),
+        fused_kernel::<S, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
+        Kernel {
+            summation: Summation::Unfused,
+            ..Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5)
+        },
         Kernel::new(level, "i16_pairs", [I16, I16], Tiles::of::<WordPairs<S>, Plain>(), 10),
         Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
             .reading_in_place(Tiles::of::<WordPairs<S>, EvenOdd<ByteRows>>()),
@@ -88,8 +115,10 @@ const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 3] {
 mod x86 {
     use super::*;
     use crate::isa::mac::Mac;
+    use crate::isa::native::bf16::Bf16Pairs;
     use crate::isa::native::vnni::{LEFT_RAISED, LEFT_UNSIGNED, RIGHT_UNSIGNED, Vnni};
     use crate::isa::native::{Avx2, Avx512};
+    use crate::kernel::product::feed::PairRows;
 
     const fn byte_kernel<M: Mac>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
         Kernel::new(level, name, formats, Tiles::of::<M, Plain>(), 28)
@@ -112,6 +141,8 @@ mod x86 {
 
     /// Every kernel, level by level from the best; within a level, the one to prefer comes first.
     pub static KERNELS: &[&[Kernel]] = &[
+        &[Kernel::new(Level::Avx512Bf16, "bf16_dot", [Format::Bf16; 2], Tiles::of::<Bf16Pairs, Plain>(), 14)
+            .reading_in_place(Tiles::of::<Bf16Pairs, PairRows>())],
         &vnni_kernels!(Avx512, Level::Avx512Vnni),
         &vector_kernels::<Avx512>(Level::Avx512),
         &vnni_kernels!(Avx2, Level::AvxVnni),

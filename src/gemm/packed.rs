@@ -1,0 +1,153 @@
+//! Right operands that are packed once and used many times.
+//!
+//! The depth is cut into slices, and each slice into panels, so that every block is one run of memory.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::plan::{Appetite, MOST_CHUNK_ROWS, Preferences};
+use super::right::{Block, BlockRequest, Right, pack_block};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::kernel::product::{Kernel, Panels, Summation, add_row_sums};
+use crate::scratch::Buffer;
+use crate::view::Matrix;
+
+/// The most steps in a slice.
+const SLICE_STEPS: usize = 512;
+
+/// A batch of right operands in the format of one kernel.
+pub struct PackedRight {
+    kernel: &'static Kernel,
+    dtype: DType,
+    count: usize,
+    depth: usize,
+    columns: usize,
+    /// Columns in a panel.
+    width: usize,
+    /// The depth of each slice but the last.
+    slice_depth: usize,
+    panels: Buffer,
+    /// Of the elements as packed; for integers only.
+    column_sums: Buffer,
+}
+
+impl PackedRight {
+    /// Copies every matrix of the batch, which may be transposed.
+    pub fn new(kernel: &'static Kernel, weights: &Matrix) -> Result<Self> {
+        let layout = weights.layout();
+        let (count, depth, columns) = (layout.batch.count(), layout.rows, layout.columns);
+        let width = if columns <= 2 * kernel.tiles.lanes { 2 * kernel.tiles.lanes } else { kernel.tiles.width(1) };
+        let words = |rows: usize| {
+            let factors = [count, rows, columns.div_ceil(width), width, 4];
+            Buffer::for_streaming(factors.into_iter().try_fold(1, usize::checked_mul).ok_or(Error::OUT_OF_MEMORY)?)
+        };
+        let has_sums = kernel.summation == Summation::Integer && depth > 0;
+        let steps = depth.div_ceil(kernel.right.group());
+        let (mut panels, column_sums) = (words(steps)?, words(has_sums.into())?);
+        let slice_depth = depth.div_ceil(steps.div_ceil(SLICE_STEPS).max(1)).max(1).next_multiple_of(64);
+        let start = panels.as_mut_ptr();
+        let dtype = weights.dtype();
+        let mut packed = Self { kernel, dtype, count, depth, columns, width, slice_depth, panels, column_sums };
+        if !packed.panels.is_empty() {
+            for index in 0..count {
+                for first in (0..depth).step_by(slice_depth) {
+                    let slice = first..depth.min(first + slice_depth);
+                    let target = packed.slice(start, index, first, &(0..columns));
+                    // SAFETY: the buffer was sized for these panels.
+                    unsafe { pack_block(weights, kernel.right, index, &slice, &(0..columns), target) };
+                    if has_sums {
+                        packed.add_column_sums(index, &target, kernel.steps(slice.len()));
+                    }
+                }
+            }
+        }
+        Ok(packed)
+    }
+
+    /// The only one that can use it.
+    pub fn kernel(&self) -> &'static Kernel {
+        self.kernel
+    }
+
+    /// The operand in which each matrix serves `repeats` consecutive products. After the last, the first comes again.
+    pub fn source(&self, repeats: usize) -> impl Right + '_ {
+        Source { packed: self, repeats }
+    }
+
+    fn padded_columns(&self) -> usize {
+        (self.columns + self.width - 1) & !(self.width - 1)
+    }
+
+    /// Some columns of the slice that starts at depth `first`.
+    #[inline]
+    fn slice(&self, start: *const u8, index: usize, first: usize, columns: &Range<usize>) -> Panels {
+        let kernel = self.kernel;
+        let steps = kernel.steps(self.slice_depth.min(self.depth - first));
+        let earlier = (index * kernel.steps(self.depth) + kernel.steps(first)) * self.padded_columns();
+        let start = start.wrapping_add(4 * (earlier + columns.start * steps));
+        Panels { column_bytes: kernel.right.column_bytes(), ..Panels::packed(start, columns.len(), self.width, steps) }
+    }
+
+    fn add_column_sums(&mut self, index: usize, slice: &Panels, steps: usize) {
+        let first = index * self.padded_columns();
+        let sums = &mut cast_slice_mut(&mut self.column_sums)[first..][..self.columns];
+        for (panel, sums) in sums.chunks_mut(self.width).enumerate() {
+            let starts: [_; 64] = std::array::from_fn(|column| slice.column(panel * self.width + column));
+            // SAFETY: a panel's groups lie side by side.
+            unsafe { add_row_sums(self.kernel.right, &starts[..sums.len()], steps, slice.step, 1, sums) };
+        }
+    }
+}
+
+struct Source<'a> {
+    packed: &'a PackedRight,
+    repeats: usize,
+}
+
+impl Source<'_> {
+    #[inline]
+    fn index(&self, product: usize) -> usize {
+        if self.packed.count == 1 { 0 } else { product / self.repeats % self.packed.count }
+    }
+}
+
+// SAFETY: a block is checked to be whole panels of one slice.
+unsafe impl Right for Source<'_> {
+    fn dtype(&self) -> DType {
+        self.packed.dtype
+    }
+
+    fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
+        let PackedRight { slice_depth: depth, width, .. } = *self.packed;
+        // A block shares the cache with the next, which is prefetched. Few rows are soon done with the first, which is not.
+        let bytes = kernel.block_bytes / if left_rows <= MOST_CHUNK_ROWS { 8 } else { 2 };
+        let columns = (bytes / (4 * kernel.steps(depth))).clamp(width, 512);
+        Preferences { appetite: Appetite::Stored { depth, columns }, column_unit: width, depth_unit: depth }
+    }
+
+    fn scratch_bytes(&self, _: &Kernel, _: usize, _: usize) -> usize {
+        0
+    }
+
+    fn block(&self, request: &BlockRequest, _: &mut [u8]) -> Block {
+        let (packed, BlockRequest { depth, columns, .. }) = (self.packed, request);
+        assert!(request.kernel.right == packed.kernel.right);
+        assert!(depth.start == 0 || depth.start.is_multiple_of(packed.slice_depth));
+        assert!(depth.end == packed.depth.min(depth.start + packed.slice_depth));
+        assert!(columns.start & (packed.width - 1) == 0 && columns.end <= packed.columns);
+        let (index, all) = (self.index(request.product), packed.panels.as_ptr_range());
+        let panels = packed.slice(all.start, index, depth.start, columns);
+        let next = match depth.end < packed.depth {
+            true => packed.slice(all.start, index, depth.end, columns),
+            false => packed.slice(all.start, index, 0, &(columns.end..packed.columns.min(columns.end + columns.len()))),
+        };
+        Block { ahead: next.start..next.column(next.columns), ..Block::packed(panels) }
+    }
+
+    fn column_sums(&self, product: usize) -> Option<&[i32]> {
+        let first = self.index(product) * self.packed.padded_columns();
+        cast_slice(&self.packed.column_sums).get(first..first + self.packed.columns)
+    }
+}
