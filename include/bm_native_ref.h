@@ -32,6 +32,9 @@ typedef union {
   float fval;
 } IF_VAL;
 
+// Input, kernel, stride, dilation, both pads, insertion and last insertion.
+typedef int AxisArguments[8];
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -50,6 +53,49 @@ void inner_product(const int *a, const int *b, int len, int *c);
 
 // Stores the sum of `a[i] * b[i]` over `len` elements in `*c`: one running sum, with each product rounded first.
 void inner_float_product(const float *a, const float *b, int len, float *c);
+
+// Writes the first `count` maxima of the `height` x `width` planes of `bottom_data`; `num` is unused.
+//
+// An output plane is `pooled_height` x `pooled_width`, which the caller may round up. Output (y, x) has its window at
+// (y * stride_h - pad_h, x * stride_w - pad_w), clipped to the image. It starts as -FLT_MAX and takes a cell only if that is
+// greater, row by row, so NaN is skipped. Unless `mask_data` is null, it gets `row * width + column` of the cell taken last,
+// or -1 if none was. No two arrays may overlap.
+void native_pooling_forward_max(const float *bottom_data,
+                                float *top_data,
+                                int *mask_data,
+                                int count,
+                                int num,
+                                int channels,
+                                int height,
+                                int width,
+                                int pooled_height,
+                                int pooled_width,
+                                int kernel_h,
+                                int kernel_w,
+                                int stride_h,
+                                int stride_w,
+                                int pad_h,
+                                int pad_w);
+
+// Writes the first `count` averages, with the windows of `native_pooling_forward_max`.
+//
+// Each is one running sum, row by row, over the window clipped to the image, divided by the area of the window clipped to
+// the padded image. A window wholly outside that gives 0.
+void native_pooling_forward_ave(const float *bottom_data,
+                                float *top_data,
+                                int count,
+                                int num,
+                                int channels,
+                                int height,
+                                int width,
+                                int pooled_height,
+                                int pooled_width,
+                                int kernel_h,
+                                int kernel_w,
+                                int stride_h,
+                                int stride_w,
+                                int pad_h,
+                                int pad_w);
 
 // Returns 0 if the `count` elements are equal. Otherwise prints "INFO error at index I exp E got G" for the first
 // difference to `stdout`, and returns -1. A refused call returns -1 too.
@@ -132,6 +178,91 @@ void native_conv_ref(const void *ifmap,
                      const void *bias,
                      int result_add);
 
+// Despite its name, an int8 depthwise convolution of `i_fmap`, [input_n][input_c][input_h][input_w].
+//
+// With `const_weight`, every tap is the one **unsigned** byte at `weight`; otherwise the weights are signed bytes,
+// [input_c][kh][kw]. A non-zero `input_sign` means signed input. Padding and inserted cells are 0, and the output's size
+// is that of `native_conv_int8` with no dilation. The insertions come as **ins_h, ins_w, ins_h_last, ins_w_last**.
+//
+// Each output is `sum + bias[channel]`, shifted right by `r_shift_width` with rounding to nearest, ties up, and clamped to
+// -128..127 or, if `satu_sign` is 0, to 0..255. `bias` may be null. `o_fmap` may overlap no input. Returns a status.
+int native_pooling_ave_int8(const int8_t *i_fmap,
+                            const void *weight,
+                            const int16_t *bias,
+                            int8_t *o_fmap,
+                            int input_n,
+                            int input_c,
+                            int input_h,
+                            int input_w,
+                            int kh,
+                            int kw,
+                            int pad_h_t,
+                            int pad_h_b,
+                            int pad_w_l,
+                            int pad_w_r,
+                            int stride_h,
+                            int stride_w,
+                            int ins_h,
+                            int ins_w,
+                            int ins_h_last,
+                            int ins_w_last,
+                            int input_sign,
+                            int satu_sign,
+                            int r_shift_width,
+                            int const_weight);
+
+// float depthwise convolution of `ifmap`, [n][ic][ih][iw], with weights [ic][kh][kw].
+//
+// Padding and inserted cells are 0, and the output's size is that of `native_conv_int8`. A kernel that overhangs the
+// extended map by less than a stride gives one output, and is clipped.
+//
+// Number the cells of the dilated and clipped window row by row, holes included. The products with even numbers go into one
+// running sum and the others into a second, with every product and addition rounded. The output is the two sums added,
+// then `+ bias[channel]` unless `bias` is null. `ofmap` may overlap no input. Returns a status.
+int native_depthwise_fp32(const float *ifmap,
+                          const float *weight,
+                          const float *bias,
+                          float *ofmap,
+                          int n,
+                          int ic,
+                          int ih,
+                          int iw,
+                          int kh,
+                          int kw,
+                          int dh,
+                          int dw,
+                          int pad_h_t,
+                          int pad_h_b,
+                          int pad_w_l,
+                          int pad_w_r,
+                          int stride_h,
+                          int stride_w,
+                          int ins_h,
+                          int ins_w,
+                          int ins_h_last,
+                          int ins_w_last);
+
+// `native_depthwise_fp32` with `avg_pooling_const` for every weight, no dilation and no bias. Returns a status.
+int native_pooling_avg_fp32(const float *i_fmap,
+                            float *o_fmap,
+                            int input_n,
+                            int input_c,
+                            int input_h,
+                            int input_w,
+                            int kh,
+                            int kw,
+                            int pad_h_t,
+                            int pad_h_b,
+                            int pad_w_l,
+                            int pad_w_r,
+                            int stride_h,
+                            int stride_w,
+                            int ins_h,
+                            int ins_w,
+                            int ins_h_last,
+                            int ins_w_last,
+                            float avg_pooling_const);
+
 // `L * R + B[column] + (Y << l_shift_width)`, where `L` is `L_row_num` x `L_col_num` and `R` is `L_col_num` x `R_col_num`,
 // both row-major.
 //
@@ -210,6 +341,74 @@ int fill_pad_fmap_fp32(const float *before,
                        int ins_w_last,
                        int h_before,
                        int w_before);
+
+// The largest byte of each window of `i_fmap`, [input_n][input_c][input_h][input_w].
+//
+// A non-zero `input_sign` means signed bytes. Padding counts as the lowest value of the type. The four insertions must be
+// 0. The output's size is that of `native_conv_int8` with no dilation. `o_fmap` may not overlap the input. Returns a status.
+int native_pooling_max_int8(const int8_t *i_fmap,
+                            int8_t *o_fmap,
+                            int input_n,
+                            int input_c,
+                            int input_h,
+                            int input_w,
+                            int kh,
+                            int kw,
+                            int pad_h_t,
+                            int pad_h_b,
+                            int pad_w_l,
+                            int pad_w_r,
+                            int stride_h,
+                            int stride_w,
+                            int ins_h,
+                            int ins_w,
+                            int ins_h_last,
+                            int ins_w_last,
+                            int input_sign);
+
+// As `native_pooling_max_int8`, but the smallest byte. Padding counts as the highest value of the type.
+int native_pooling_min_int8(const int8_t *i_fmap,
+                            int8_t *o_fmap,
+                            int input_n,
+                            int input_c,
+                            int input_h,
+                            int input_w,
+                            int kh,
+                            int kw,
+                            int pad_h_t,
+                            int pad_h_b,
+                            int pad_w_l,
+                            int pad_w_r,
+                            int stride_h,
+                            int stride_w,
+                            int ins_h,
+                            int ins_w,
+                            int ins_h_last,
+                            int ins_w_last,
+                            int input_sign);
+
+// The largest cell of each window of `i_fmap`, [input_n][input_c][input_h][input_w], and at least -FLT_MAX.
+//
+// NaN is skipped. Padding is -FLT_MAX, but **inserted cells are 0**. The output's size is that of `native_depthwise_fp32`
+// with no dilation. `o_fmap` may not overlap the input. Returns a status.
+int native_pooling_max_fp32(const float *i_fmap,
+                            float *o_fmap,
+                            int input_n,
+                            int input_c,
+                            int input_h,
+                            int input_w,
+                            int kh,
+                            int kw,
+                            int pad_h_t,
+                            int pad_h_b,
+                            int pad_w_l,
+                            int pad_w_r,
+                            int stride_h,
+                            int stride_w,
+                            int ins_h,
+                            int ins_w,
+                            int ins_h_last,
+                            int ins_w_last);
 
 // Shifts each of `len` values right by `rshiftbits`, clamps it and stores its low byte.
 //

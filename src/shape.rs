@@ -1,5 +1,7 @@
 //! The geometry of a window that slides over a map.
 
+use std::ops::Range;
+
 use crate::error::{Result, ensure, invalid};
 
 /// How a window moves along one axis. It slides over the *extended* map: the input with its padding and inserted cells.
@@ -67,6 +69,18 @@ impl Axis {
             "the kernel {name} of {kernel} spans {span} cells, but the padded input has only {extended}"
         );
         Ok(extended.saturating_sub(span) / stride + 1)
+    }
+
+    /// The cells from the first element to the last.
+    #[inline]
+    pub(crate) fn occupied(&self) -> Range<usize> {
+        self.pad_before..self.pad_before + self.input + self.input.saturating_sub(1) * self.insert
+    }
+
+    /// The cells between the two pads.
+    #[inline]
+    pub(crate) fn unpadded(&self) -> Range<usize> {
+        self.pad_before..self.occupied().end + self.insert_last
     }
 
     /// The input element in `cell` of the extended map, if there is one.

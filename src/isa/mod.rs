@@ -31,6 +31,16 @@ pub use vector::Vector;
 
 const _: () = assert!(cfg!(target_endian = "little"), "lanes and stored formats are little-endian");
 
+/// The size of the vectors that `with_simd!` gives.
+#[inline]
+pub fn vector_bytes() -> usize {
+    match level() {
+        Level::Avx2 | Level::AvxVnni => 32,
+        Level::Avx512 | Level::Avx512Vnni | Level::Avx512Bf16 => 64,
+        _ => 16,
+    }
+}
+
 /// One arm of `with_simd!`, which has checked the level.
 macro_rules! enabled {
     ($token:ty, $simd:ident, $kernel:expr) => {{

@@ -13,3 +13,4 @@ pub mod resize;
 pub mod saturator;
 pub mod search;
 pub mod transpose;
+pub mod window;

@@ -9,11 +9,15 @@ use crate::gemm::{
     kernel_for_packing,
 };
 use crate::isa::level;
+use crate::kernel::window::{AddOld, FloatSum, FloatWeights, Keep, Order, Sweep, slide};
 use crate::numeric::Saturation;
 use crate::operand::Bytes;
 use crate::shape::{Axis, Overhang, check_length};
 use crate::threads::Threads;
 use crate::view::{Matrix, MatrixMut};
+
+/// With more filters than this for each input plane, a matrix product is faster than a sliding window.
+const MOST_DEPTHWISE_MULTIPLIER: usize = 4;
 
 /// The sizes of a convolution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,12 +110,31 @@ impl ConvF32<'_> {
         if output.is_empty() {
             return Ok(());
         }
+        if shape.input_channels == 1 && shape.output_channels <= MOST_DEPTHWISE_MULTIPLIER {
+            return self.run_depthwise(&shape, output, threads);
+        }
         let weights = Matrix::new(cast_slice(weights), DType::F32, shape.weights());
         let mirrored = Mirrored { weights, taps: shape.taps() };
         let weights: &dyn Left = if flip && shape.taps() > 1 { &mirrored } else { &weights };
         let output = MatrixMut::new(cast_slice_mut(output), DType::F32, shape.output());
         let patches = Patches { shape: &shape, input: cast_slice(input), dtype: DType::F32 };
         convolve(Summation::Unfused, weights, &patches, &Accumulate { output, bias, groups, add_to_output }, threads)
+    }
+
+    fn run_depthwise(&self, shape: &Convolution, output: &mut [f32], threads: Threads) -> Result {
+        let Convolution { y: height, x: width, output_height, output_width, output_channels: multiplier, .. } = *shape;
+        let sweep =
+            Sweep { height, width, output_height, output_width, channels: self.shape.output_channels, multiplier };
+        let sum = FloatSum {
+            weights: FloatWeights::PerChannel { weights: self.weights, taps: shape.taps() },
+            order: if self.flip { Order::Mirrored } else { Order::Rows },
+            bias: self.bias,
+        };
+        if self.add_to_output {
+            slide(threads, &sweep, &sum, &AddOld, self.input, output)
+        } else {
+            slide(threads, &sweep, &sum, &Keep, self.input, output)
+        }
     }
 }
 

@@ -3,9 +3,13 @@
 #![deny(unsafe_code)]
 
 pub mod arithmetic;
+pub mod clipped_pool;
 pub mod compare;
 pub mod conv;
+pub mod depthwise;
 pub mod fully_connected;
 pub mod pad;
+pub mod pool;
 pub mod reduce;
 pub mod resize;
+pub mod window;

@@ -4,8 +4,12 @@
 //! writes nothing, and `cpukern_last_error` says why; a function with no status to return also prints that to `stderr`.
 
 mod arithmetic;
+mod clipped_pool;
 mod compare;
 mod conv;
+mod depthwise;
 mod fully_connected;
 mod pad;
+mod pool;
 mod resize;
+mod window;
