@@ -65,7 +65,7 @@ pub struct Cut {
 impl Cut {
     /// The fewest parts that are no longer than `most`, or than one unit. An empty length has one part.
     #[inline]
-    fn new(length: usize, most: usize, unit: usize) -> Self {
+    pub fn new(length: usize, most: usize, unit: usize) -> Self {
         let units = length.div_ceil(unit);
         Self { length, unit, units, parts: if length <= most { 1 } else { units.div_ceil((most / unit).max(1)) } }
     }
@@ -86,7 +86,7 @@ impl Cut {
         edge(index)..edge(index + 1).min(self.length)
     }
 
-    fn can_be_finer(&self) -> bool {
+    pub fn can_be_finer(&self) -> bool {
         self.parts < self.units
     }
 }

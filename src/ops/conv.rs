@@ -81,7 +81,7 @@ impl ConvInt8<'_> {
         }
         let weights = Matrix::new(cast_slice(weights), DType::I8, shape.weights());
         let output = MatrixMut::new(cast_slice_mut(output), DType::I8, shape.output());
-        let patches = Patches { shape: &shape, input: input.bits(), dtype: input.dtype() };
+        let patches = Patches { shape: &shape, input: input.bits(), dtype: input.dtype(), padding: 0 };
         convolve(Summation::Integer, &weights, &patches, &ShiftToBytes { output, bias, saturation }, threads)
     }
 }
@@ -117,7 +117,7 @@ impl ConvF32<'_> {
         let mirrored = Mirrored { weights, taps: shape.taps() };
         let weights: &dyn Left = if flip && shape.taps() > 1 { &mirrored } else { &weights };
         let output = MatrixMut::new(cast_slice_mut(output), DType::F32, shape.output());
-        let patches = Patches { shape: &shape, input: cast_slice(input), dtype: DType::F32 };
+        let patches = Patches { shape: &shape, input: cast_slice(input), dtype: DType::F32, padding: 0 };
         convolve(Summation::Unfused, weights, &patches, &Accumulate { output, bias, groups, add_to_output }, threads)
     }
 

@@ -1,11 +1,11 @@
-//! Copies input rows into staged planes, taking out the stride and putting in the zeros of padding and insertion.
+//! Copies input rows into staged planes, taking out the stride and putting in padding and insertion.
 
 use std::ops::Range;
 
 use crate::isa::{Lane, Simd, Vector, with_simd};
 use crate::shape::Axis;
 
-/// In place of a row's offset: a row of zeros.
+/// In place of a row's offset: a row of padding.
 pub const NO_ROW: usize = usize::MAX;
 
 /// Fills planes laid out as [channel][kernel column][row][output].
@@ -13,6 +13,7 @@ pub struct Gather<'a> {
     pub input: &'a [u8],
     /// 1 or 4.
     pub element_bytes: usize,
+    pub padding: u8,
     /// Where the first channel starts in the input, and the bytes from one to the next.
     pub first_channel: usize,
     pub input_channel_bytes: usize,
@@ -121,6 +122,8 @@ impl Gather<'_> {
             (self.first_channel.wrapping_add(step.source), (input.len() + 1).saturating_sub(reach));
         // A whole block may be stored if it stays in the row, since the outputs after these come later.
         let exact = KIND == SHUFFLED && step.target + S::BYTES > pitch;
+        let padding = Vector::splat(simd, self.padding);
+        let gaps = padding & control.equal(Vector::splat(simd, if KIND == SHUFFLED { 0x80 } else { 0 }));
         for (row, &source) in self.sources.iter().enumerate() {
             let target = planes.wrapping_add(step.target + row * pitch);
             macro_rules! each_channel {
@@ -132,7 +135,7 @@ impl Gather<'_> {
                             $offset = $offset.wrapping_add(S::BYTES);
                             values = values.cast::<T>().unzip_even($read.cast()).in_order::<2>().cast();
                         }
-                        values = if KIND == SHUFFLED { values.shuffle_bytes(control) } else { values & control };
+                        values = if KIND == SHUFFLED { values.shuffle_bytes(control) } else { values & control } | gaps;
                         let count = if exact { bytes } else { S::BYTES };
                         // SAFETY: the place is in the channel's planes, with a vector to spare.
                         unsafe { values.write_first(target.add(channel * channel_bytes), count) };
@@ -140,7 +143,7 @@ impl Gather<'_> {
                 };
             }
             if source == NO_ROW {
-                each_channel!(|_offset| Vector::<S, u8>::zero(simd));
+                each_channel!(|_offset| padding);
             } else if start.wrapping_add(source) < safe_starts {
                 // SAFETY: the vectors of the first and of the last channel are inside the input.
                 each_channel!(|offset| unsafe { Vector::read(simd, input.as_ptr().add(offset)) });

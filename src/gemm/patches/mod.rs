@@ -97,6 +97,8 @@ pub struct Patches<'a> {
     /// The whole NCHW tensor.
     pub input: &'a [u8],
     pub dtype: DType,
+    /// Each byte of the padding and of inserted cells.
+    pub padding: u8,
 }
 
 // SAFETY: every block is packed into the scratch.

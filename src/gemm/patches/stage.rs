@@ -105,7 +105,7 @@ impl<'a> Stage<'a> {
 
     /// Stages a box at `start` in the planes, as taps from number `first_tap`. Returns the bytes that it takes.
     fn fill_box(&mut self, taps: &Taps, first_tap: usize, start: usize) -> usize {
-        let (Patches { shape, input, dtype }, pitch) = (*self.patches, self.pitch());
+        let (Patches { shape, input, dtype, padding }, pitch) = (*self.patches, self.pitch());
         let (width, per_channel) = (taps.columns.len(), taps.rows.len() * taps.columns.len());
         let rows = self.list_rows(taps, first_tap);
         let (plane_bytes, channel_bytes) = (rows * pitch, width * rows * pitch + OVERRUN);
@@ -123,6 +123,7 @@ impl<'a> Stage<'a> {
         let gather = Gather {
             input,
             element_bytes: dtype.size(),
+            padding,
             first_channel: (self.group * shape.input_channels + taps.channels.start) * input_plane,
             input_channel_bytes: input_plane,
             channels: taps.channels.len(),

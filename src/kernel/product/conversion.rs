@@ -105,4 +105,4 @@ macro_rules! with_conversion {
     }};
 }
 
-pub(super) use with_conversion;
+pub(crate) use with_conversion;

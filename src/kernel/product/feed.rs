@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Panels;
-use super::pack_panels::interleave_rows;
+use super::interleave_rows;
 use crate::isa::mac::Groups;
 use crate::isa::{Simd, Vector};
 use crate::kernel::convert::Half;

@@ -3,8 +3,8 @@
 //! The left operand is broadcast from memory one 32-bit group at a time, so its rows can be read in place. The right
 //! operand is read as vectors of such groups, one lane for each column. A *step* is one lane's worth of depth.
 
-mod conversion;
-mod feed;
+pub(super) mod conversion;
+pub(super) mod feed;
 mod format;
 mod pack_columns;
 mod pack_panels;
@@ -15,8 +15,10 @@ mod tile;
 
 pub use format::Format;
 pub use pack_columns::pack_columns;
+pub(super) use pack_panels::interleave_rows;
 pub use pack_panels::pack_panels;
 pub use pack_rows::pack_rows;
 pub use row_sums::add_row_sums;
 pub use table::{KERNELS, Kernel, Summation};
+pub(super) use tile::add_products;
 pub use tile::{MAX_ROWS, Operands, Panels, Tiles};

@@ -109,7 +109,7 @@ unsafe fn sweep<S: Simd, C: Conversion>(
 
 /// Turns the first `group` rows into as many vectors that have a column in each lane.
 #[inline(always)]
-pub(super) fn interleave_rows<S: Simd>(rows: [Groups<S>; 4], group: usize) -> [Groups<S>; 4] {
+pub fn interleave_rows<S: Simd>(rows: [Groups<S>; 4], group: usize) -> [Groups<S>; 4] {
     let [a, b, c, d] = rows;
     match group {
         1 => rows,

@@ -181,13 +181,10 @@ unsafe fn tile<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
 ) {
     // SAFETY: the promises made to `Tiles::run`; `rows` has `ROWS` entries, since that chose this tile.
     unsafe {
-        let Operands { group_stride, steps, sums_stride, mut ahead, ahead_step, .. } = *operands;
-        let (rows, panels) = (operands.rows.as_ptr().cast::<[*const u8; ROWS]>().read(), *operands.right);
-        let corner = operands.sums.add(4 * column);
+        let (corner, sums_stride) = (operands.sums.add(4 * column), operands.sums_stride);
         let place = |row: usize, vector: usize| corner.add(row * sums_stride + vector * M::Simd::BYTES).cast();
 
-        let zeros: Sums<M, ROWS, WIDTH> = [[Vector::zero(simd); WIDTH]; ROWS];
-        let mut sums = zeros;
+        let mut sums = [[Vector::zero(simd); WIDTH]; ROWS];
         if operands.resume {
             for row in 0..ROWS {
                 for vector in 0..WIDTH {
@@ -195,10 +192,34 @@ unsafe fn tile<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
                 }
             }
         }
+        let sums = add_products::<M, F, ROWS, WIDTH>(simd, operands, column, sums);
+        for row in 0..ROWS {
+            for vector in 0..WIDTH {
+                sums[row][vector].write(place(row, vector));
+            }
+        }
+    }
+}
+
+/// Adds the products of one tile to sums in registers. The sums that `operands` has in memory are left alone.
+///
+/// # Safety
+/// As for [`Tiles::run`], with `ROWS` rows and `WIDTH` vectors of one panel from `column`.
+#[inline(always)]
+pub unsafe fn add_products<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
+    simd: M::Simd,
+    operands: &mut Operands,
+    column: usize,
+    mut sums: Sums<M, ROWS, WIDTH>,
+) -> Sums<M, ROWS, WIDTH> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let Operands { group_stride, steps, mut ahead, ahead_step, .. } = *operands;
+        let (rows, panels) = (operands.rows.as_ptr().cast::<[*const u8; ROWS]>().read(), *operands.right);
 
         // A small tile would wait for its own last result, so alternate steps go to a second set of sums.
         let alternate = const { 2 * ROWS * WIDTH <= M::CHAINS };
-        let mut other_sums = zeros;
+        let mut other_sums = [[Vector::zero(simd); WIDTH]; ROWS];
         let mut right = panels.column(column);
         for &segment in operands.segments {
             let (mut offset, mut remaining) = (segment, steps);
@@ -231,11 +252,13 @@ unsafe fn tile<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
         }
         operands.ahead = ahead;
 
-        for row in 0..ROWS {
-            for vector in 0..WIDTH {
-                let sum = sums[row][vector];
-                if alternate { sum + other_sums[row][vector] } else { sum }.write(place(row, vector));
+        if alternate {
+            for row in 0..ROWS {
+                for vector in 0..WIDTH {
+                    sums[row][vector] = sums[row][vector] + other_sums[row][vector];
+                }
             }
         }
+        sums
     }
 }
