@@ -39,7 +39,7 @@ impl DType {
     pub(crate) fn from_number(name: &str, number: impl Into<i64>) -> Result<Self> {
         let number = number.into();
         let known = usize::try_from(number).ok().and_then(|index| Self::ALL.get(index).copied());
-        known.ok_or_else(|| invalid!("{name} is {number}, which is no element type; it must be 0 to 13"))
+        known.ok_or_else(move || invalid!("{name} is {number}, which is no element type; it must be 0 to 13"))
     }
 
     /// Bytes in one element.

@@ -1,6 +1,5 @@
 //! The library's one error type.
 
-use std::borrow::Cow;
 use std::fmt;
 
 /// The class of a failure; the C layer turns it into a status.
@@ -20,7 +19,8 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    message: Cow<'static, str>,
+    /// Absent when memory has run out.
+    message: Option<Box<str>>,
 }
 
 /// The result of any operation in this library.
@@ -28,13 +28,17 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 impl Error {
     /// Holds no heap memory, since there may be none left.
-    pub(crate) const OUT_OF_MEMORY: Self =
-        Self { kind: ErrorKind::OutOfMemory, message: Cow::Borrowed("out of memory") };
+    pub(crate) const OUT_OF_MEMORY: Self = Self { kind: ErrorKind::OutOfMemory, message: None };
 
-    #[cold]
-    #[inline(never)]
+    /// A `Result` is told apart by `kind`. Setting that inline shows the compiler that a failed check never goes on.
+    #[inline(always)]
     pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments) -> Self {
-        Self { kind, message: Cow::Owned(message.to_string()) }
+        #[cold]
+        #[inline(never)]
+        fn render(message: fmt::Arguments) -> Box<str> {
+            message.to_string().into()
+        }
+        Self { kind, message: Some(render(message)) }
     }
 
     /// The class of the failure.
@@ -45,7 +49,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.message)
+        formatter.write_str(self.message.as_deref().unwrap_or("out of memory"))
     }
 }
 

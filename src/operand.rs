@@ -16,7 +16,7 @@ pub enum Operand<'a, T> {
 
 impl<T> Operand<'_, T> {
     /// Checks that the operand, which messages call `name`, has the output's length.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_length(&self, name: impl Display, expected: usize) -> Result {
         match self {
             Self::Slice(slice) => check_same_length(name, slice.len(), "output", expected),

@@ -40,6 +40,7 @@ impl Axis {
     }
 
     /// Cells of the extended map, if they can be counted.
+    #[inline(always)]
     pub(crate) fn extended(&self) -> Option<usize> {
         let inserted = self.input.saturating_sub(1).checked_mul(self.insert)?;
         let parts = [self.input, self.insert_last, self.pad_before, self.pad_after];

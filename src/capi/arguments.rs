@@ -1,6 +1,6 @@
 //! From C arguments to Rust values. Each refusal names the argument and its value.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
@@ -31,22 +31,32 @@ pub fn product<const N: usize>(name: &str, dimensions: [usize; N]) -> Result<usi
 /// Refuses what cannot be the address of `len` elements.
 #[inline(always)]
 pub fn check_array<T>(name: &str, start: *const T, len: usize) -> Result {
-    #[cold]
-    fn refusal(name: &str, address: usize, len: usize, alignment: usize) -> crate::Error {
-        match address {
-            0 => invalid!("{name} is null"),
-            _ if !address.is_multiple_of(alignment) => {
-                invalid!("{name} is {address:#x}; it must be aligned to {alignment} bytes")
-            }
-            _ => invalid!("{name} would have {len} elements, which overflows the address space"),
-        }
-    }
     let fits =
         len <= isize::MAX as usize / size_of::<T>().max(1) && start.addr().checked_add(len * size_of::<T>()).is_some();
     if !start.is_null() && start.is_aligned() && fits {
-        Ok(())
-    } else {
-        Err(refusal(name, start.addr(), len, align_of::<T>()))
+        return Ok(());
+    }
+    Err(invalid!("{}", BadArray { name, address: start.addr(), len, alignment: align_of::<T>() }))
+}
+
+/// Works out the reason only when it is printed, which keeps that code out of every export.
+struct BadArray<'a> {
+    name: &'a str,
+    address: usize,
+    len: usize,
+    alignment: usize,
+}
+
+impl Display for BadArray<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, address, len, alignment } = *self;
+        match address {
+            0 => write!(formatter, "{name} is null"),
+            _ if !address.is_multiple_of(alignment) => {
+                write!(formatter, "{name} is {address:#x}; it must be aligned to {alignment} bytes")
+            }
+            _ => write!(formatter, "{name} would have {len} elements, which overflows the address space"),
+        }
     }
 }
 
@@ -99,7 +109,9 @@ pub fn overlap<A, B>(a: *const A, a_len: usize, b: *const B, b_len: usize) -> bo
 /// Refuses an output of `len` elements that overlaps an input.
 #[inline(always)]
 pub fn check_apart<O, I>(name: &str, start: *const O, len: usize, input_name: &str, input: &[I]) -> Result {
-    ensure!(!overlap(start, len, input.as_ptr(), input.len()), "{name} ({start:p}) overlaps {input_name}");
+    ensure!(!overlap(start, len, input.as_ptr(), input.len()), "{} ({:p}) overlaps {}", { name }, { start }, {
+        input_name
+    });
     Ok(())
 }
 
@@ -126,7 +138,7 @@ pub unsafe fn operand<'a, T>(
     Ok(Operand::Slice(slice))
 }
 
-#[cold]
+#[inline(always)]
 fn partial_overlap(name: &str, start: usize, output_name: &str, output: usize) -> crate::Error {
     invalid!("{name} ({start:#x}) overlaps {output_name} ({output:#x}); they must be the same or lie apart")
 }

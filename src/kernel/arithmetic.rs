@@ -52,13 +52,16 @@ impl Number for i8 {
 pub fn apply<T: Number>(operation: Arithmetic, a: Operand<T>, b: Operand<T>, output: &mut [T]) {
     macro_rules! each {
         ($inputs:expr, |$step:ident| $value:expr) => {
-            Streams::new($inputs, output).split(|part| {
-                with_simd!(|simd| part.map(
-                    simd,
-                    #[inline(always)]
-                    |$step| [$value]
-                ))
-            })
+            Streams::new($inputs, output).split(
+                #[inline(always)]
+                |part| {
+                    with_simd!(|simd| part.map(
+                        simd,
+                        #[inline(always)]
+                        |$step| [$value]
+                    ))
+                },
+            )
         };
     }
     match operation {
@@ -75,17 +78,23 @@ pub fn apply<T: Number>(operation: Arithmetic, a: Operand<T>, b: Operand<T>, out
 /// The wrapping sum of the products of two slices of one length.
 #[inline(always)]
 pub fn inner_product(a: &[i32], b: &[i32]) -> i32 {
-    fold_parts(a.len(), 2 * size_of::<i32>(), i32::wrapping_add, move |range| {
-        let inputs = [&a[range.clone()], &b[range]];
-        with_simd!(|simd| fold(
-            simd,
-            inputs,
-            Vector::zero(simd),
-            #[inline(always)]
-            |sums, [a, b]| sums + a * b,
-            #[inline(always)]
-            |first, second| first + second
-        )
-        .sum())
-    })
+    fold_parts(
+        a.len(),
+        2 * size_of::<i32>(),
+        i32::wrapping_add,
+        #[inline(always)]
+        move |range| {
+            let inputs = [&a[range.clone()], &b[range]];
+            with_simd!(|simd| fold(
+                simd,
+                inputs,
+                Vector::zero(simd),
+                #[inline(always)]
+                |sums, [a, b]| sums + a * b,
+                #[inline(always)]
+                |first, second| first + second
+            )
+            .sum())
+        },
+    )
 }

@@ -147,7 +147,10 @@ impl Half for bf16 {
 
     #[inline(always)]
     fn join_computed<S: Simd>([even, odd]: [Floats<S>; 2]) -> Halves<S> {
-        join_upper_halves(round_number_to_bf16(even), round_number_to_bf16(odd))
+        let (simd, even, odd) = (even.simd(), even.cast::<i32>(), odd.cast::<i32>());
+        let (kept, dropped) = (join_upper_halves(even, odd), join_upper_halves(even << 16, odd << 16));
+        // An odd result tips a tie over the half. The mask is -1 where the result rounds up.
+        kept - (dropped | (kept & Vector::splat(simd, 1))).greater(Vector::splat(simd, 0x8000))
     }
 }
 
@@ -159,15 +162,9 @@ fn join_upper_halves<S: Simd>(even: Vector<S, i32>, odd: Vector<S, i32>) -> Halv
 /// Leaves the result in the upper half of each lane. x86's own instruction would flush subnormals.
 #[inline(always)]
 fn round_to_bf16<S: Simd>(values: Floats<S>) -> Vector<S, i32> {
-    let quiet = values.cast() | Vector::splat(values.simd(), 0x0040_0000);
-    values.equal(values).cast::<i32>().select(round_number_to_bf16(values), quiet)
-}
-
-/// The same, but the lower half of a NaN may carry into the upper.
-#[inline(always)]
-fn round_number_to_bf16<S: Simd>(values: Floats<S>) -> Vector<S, i32> {
     let (simd, bits) = (values.simd(), values.cast::<i32>());
-    bits + Vector::splat(simd, 0x7FFF) + ((bits >> 16) & Vector::splat(simd, 1))
+    let rounded = bits + Vector::splat(simd, 0x7FFF) + ((bits >> 16) & Vector::splat(simd, 1));
+    values.equal(values).cast::<i32>().select(rounded, bits | Vector::splat(simd, 0x0040_0000))
 }
 
 impl Real for f32 {

@@ -58,35 +58,41 @@ fn extreme<const MAX: bool>(dtype: DType) -> fn(Inputs, &mut [u8]) {
 
 fn run<C: Combine>(inputs: Inputs, output: &mut [u8]) {
     let &[a, b] = inputs else { return run_many::<C>(inputs, output) };
-    Streams::new([a, b], output).in_groups(C::BYTES).split(|part| {
-        with_simd!(|simd| part.map(
-            simd,
-            #[inline(always)]
-            |step| [C::combine(step.load(0, 0), step.load(1, 0))]
-        ));
-    });
+    Streams::new([a, b], output).in_groups(C::BYTES).split(
+        #[inline(always)]
+        |part| {
+            with_simd!(|simd| part.map(
+                simd,
+                #[inline(always)]
+                |step| [C::combine(step.load(0, 0), step.load(1, 0))]
+            ));
+        },
+    );
 }
 
 #[inline(never)]
 fn run_many<C: Combine>(inputs: Inputs, output: &mut [u8]) {
-    Streams::new(inputs, output).in_groups(C::BYTES).split(|part| {
-        with_simd!(|simd| part.map(
-            simd,
-            #[inline(always)]
-            |step| {
-                let mut totals = [Vector::zero(simd); ACCUMULATORS];
-                for part in 0..ACCUMULATORS {
-                    totals[part] = step.load(0, part);
-                }
-                for input in 1..step.inputs() {
+    Streams::new(inputs, output).in_groups(C::BYTES).split(
+        #[inline(always)]
+        |part| {
+            with_simd!(|simd| part.map(
+                simd,
+                #[inline(always)]
+                |step| {
+                    let mut totals = [Vector::zero(simd); ACCUMULATORS];
                     for part in 0..ACCUMULATORS {
-                        totals[part] = C::combine(totals[part], step.load(input, part));
+                        totals[part] = step.load(0, part);
                     }
+                    for input in 1..step.inputs() {
+                        for part in 0..ACCUMULATORS {
+                            totals[part] = C::combine(totals[part], step.load(input, part));
+                        }
+                    }
+                    totals
                 }
-                totals
-            }
-        ));
-    });
+            ));
+        },
+    );
 }
 
 /// One operation on one type of element.

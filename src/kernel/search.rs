@@ -7,7 +7,7 @@ use crate::isa::{Simd, Vector, with_simd};
 macro_rules! first_where {
     ([$first:ident $(, $others:ident)*], |$vectors:pat_param| $test:expr) => {{
         let element_bytes = [$first $(, $others)*].len() * size_of_val(&$first.first().copied().unwrap_or_default());
-        fold_parts($first.len(), element_bytes, earlier, move |range| {
+        fold_parts($first.len(), element_bytes, earlier, #[inline(always)] move |range| {
             let inputs = [&$first[range.clone()] $(, &$others[range.clone()])*];
             let found = with_simd!(|simd| find(simd, inputs, #[inline(always)] |$vectors| $test));
             found.map(|index| range.start + index)

@@ -7,7 +7,7 @@ use crate::kernel::search;
 use crate::operand::check_same_length;
 
 /// The first index at which two arrays of integers differ.
-#[inline]
+#[inline(always)]
 pub fn first_difference<T: Pod + Eq>(expected: &[T], got: &[T]) -> Result<Option<usize>> {
     check_same_length("got", got.len(), "expected", expected.len())?;
     Ok(search::first_different_byte(cast_slice(expected), cast_slice(got)).map(|byte| byte / size_of::<T>()))
@@ -17,7 +17,7 @@ pub fn first_difference<T: Pod + Eq>(expected: &[T], got: &[T]) -> Result<Option
 ///
 /// Equal values match, and so do two NaNs. Other finite values may be `delta` apart, or `delta` times the smaller
 /// magnitude where the larger exceeds 1.
-#[inline]
+#[inline(always)]
 pub fn first_difference_f32(expected: &[f32], got: &[f32], delta: f32) -> Result<Option<usize>> {
     check_same_length("got", got.len(), "expected", expected.len())?;
     if delta == 0.0 {

@@ -1,6 +1,6 @@
 //! Writing out the extended map of one plane.
 
-use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
+use bytemuck::Pod;
 
 use crate::error::{Result, invalid};
 use crate::kernel::pad::Plane;
@@ -19,12 +19,12 @@ pub struct Pad<T> {
     pub inserted: T,
 }
 
-impl<T: Pod> Pad<T> {
+impl<T: Pod + Send + Sync> Pad<T> {
     /// The rows and columns of the output.
     #[inline(always)]
     pub fn output_shape(&self) -> Result<[usize; 2]> {
         let cells = |axis: &Axis, name| {
-            axis.extended().ok_or_else(|| invalid!("the {name} overflows with its padding and insertion"))
+            axis.extended().ok_or_else(move || invalid!("the {name} overflows with its padding and insertion"))
         };
         Ok([cells(&self.height, "height")?, cells(&self.width, "width")?])
     }
@@ -45,23 +45,7 @@ impl<T: Pod> Pad<T> {
             output.fill(self.padding);
             return Ok(());
         }
-        let plane = Plane {
-            input: cast_slice(input),
-            height: &self.height,
-            width: &self.width,
-            element_bytes: size_of::<T>(),
-            row_bytes: columns * size_of::<T>(),
-            padding: repeated(self.padding),
-            inserted: repeated(self.inserted),
-        };
-        plane.extend(cast_slice_mut(output))
+        let Self { height, width, padding, inserted } = self;
+        Plane { input, height, width, columns, padding: *padding, inserted: *inserted }.extend(output)
     }
-}
-
-#[inline(always)]
-fn repeated<T: Pod>(value: T) -> u64 {
-    const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8)) };
-    let mut bytes = [0; 8];
-    bytes[..size_of::<T>()].copy_from_slice(bytes_of(&value));
-    u64::from_le_bytes(bytes) * (u64::MAX / (u64::MAX >> (64 - 8 * size_of::<T>())))
 }

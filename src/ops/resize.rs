@@ -7,7 +7,7 @@ use crate::numeric::Saturation;
 use crate::operand::{Operand, check_same_length};
 
 /// Shifts and clamps each element to 8 bits. Unsigned results are stored as their bits.
-#[inline]
+#[inline(always)]
 pub fn saturate_to_8_bits(input: &[i32], saturation: Saturation, output: &mut [i8]) -> Result {
     check_same_length("input", input.len(), "output", output.len())?;
     resize::saturate_to_bytes(Streams::new([Operand::Slice(input)], output), saturation);
@@ -15,7 +15,7 @@ pub fn saturate_to_8_bits(input: &[i32], saturation: Saturation, output: &mut [i
 }
 
 /// Shifts and clamps each element to 16 bits. Unsigned results are stored as their bits.
-#[inline]
+#[inline(always)]
 pub fn saturate_to_16_bits(input: &[i32], saturation: Saturation, output: &mut [i16]) -> Result {
     check_same_length("input", input.len(), "output", output.len())?;
     resize::saturate_to_words(Streams::new([Operand::Slice(input)], output), saturation);
@@ -39,7 +39,7 @@ pub fn saturate_to_16_bits_in_place(elements: &mut [i32], saturation: Saturation
 macro_rules! widening {
     ($($name:ident: $narrow:ty),*) => {$(
         /// Copies each element's value to 32 bits.
-        #[inline]
+        #[inline(always)]
         pub fn $name(input: &[$narrow], output: &mut [i32]) -> Result {
             check_same_length("input", input.len(), "output", output.len())?;
             resize::widen(input, output);

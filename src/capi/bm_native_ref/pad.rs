@@ -122,7 +122,7 @@ fn axis(names: [&str; 5], values: [c_int; 5]) -> Result<Axis> {
 /// # Safety
 /// Unless they are refused, `before` has the plane's elements, and `*pafter` is null or has the extended map's.
 #[inline(always)]
-unsafe fn fill<T: Pod>(
+unsafe fn fill<T: Pod + Send + Sync>(
     before: *const T,
     pafter: *mut *mut T,
     height: [c_int; 5],

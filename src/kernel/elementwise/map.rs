@@ -1,7 +1,7 @@
 //! The loop that computes an output from inputs, element by element.
 
-use super::{CACHE_LINE, PREFETCH_DISTANCE, Streams, UNROLL};
-use crate::isa::{Lane, Simd, Vector, finish_streaming, prefetch};
+use super::{Streams, UNROLL};
+use crate::isa::{Lane, Simd, Vector, finish_streaming};
 use crate::operand::Operand;
 
 /// Steps from which it pays to begin with a partial one, so that no later store straddles cache lines.
@@ -68,15 +68,6 @@ impl<S: Simd, In: Lane> Step<'_, S, In> {
     fn at(self, position: usize) -> Self {
         Self { position, ..self }
     }
-
-    #[inline(always)]
-    fn prefetch(self) {
-        for input in 0..self.inputs.len() {
-            for line in 0..(self.width * size_of::<In>()).div_ceil(CACHE_LINE) {
-                prefetch(self.start(input).cast::<u8>().wrapping_add(PREFETCH_DISTANCE + line * CACHE_LINE));
-            }
-        }
-    }
 }
 
 impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> Streams<'a, In, Out, Inputs> {
@@ -115,12 +106,11 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
         let last = kernel(step.at(last_position));
         // SAFETY: every step starts at or before the last, so it lies within the range. A streamed one is aligned.
         unsafe {
-            if self.uncached {
-                // In place the lines are in the cache already, and streaming would only evict them early.
-                let streamed = !self.is_in_place() && output.add(position).addr().is_multiple_of(S::BYTES);
+            // In place the lines are in the cache already, and streaming would only evict them early. Prefetching the
+            // inputs measured no faster than leaving that to the hardware, and often slower.
+            if self.uncached && !self.is_in_place() && output.add(position).addr().is_multiple_of(S::BYTES) {
                 while position < last_position {
-                    step.at(position).prefetch();
-                    write(kernel(step.at(position)), output.add(position), streamed);
+                    write(kernel(step.at(position)), output.add(position), true);
                     position += width;
                 }
                 finish_streaming();

@@ -1,10 +1,12 @@
 //! The element-wise loops: [`Streams::map`] writes an output, while [`fold`] and [`find`] only read.
 //!
 //! ```ignore
-//! Streams::new([Operand::Slice(a), Operand::Output], output).split(|part| {
+//! Streams::new([Operand::Slice(a), Operand::Output], output).split(#[inline(always)] |part| {
 //!     with_simd!(|simd| part.map(simd, #[inline(always)] |step| [step.load(0, 0) + step.load(1, 0)]))
 //! });
 //! ```
+//!
+//! Where the task is not inlined, its copy of the streams stalls on the stores that made them, for some 15 ns a call.
 
 mod map;
 mod scan;
@@ -22,7 +24,5 @@ pub use {
 /// Vectors of each stream that one turn of a loop handles.
 const UNROLL: usize = 4;
 const CACHE_LINE: usize = 64;
-/// Bytes by which prefetches run ahead of loads.
-const PREFETCH_DISTANCE: usize = 1024;
 /// Bytes of all streams together from which they are taken to come from memory, and not to fit the caches afterwards.
 const UNCACHED_BYTES: usize = 24 << 20;

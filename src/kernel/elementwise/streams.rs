@@ -60,7 +60,12 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
             return task(self);
         }
         let (first, count, element_bytes) = (self.range.start, self.range.len(), self.element_bytes());
-        split_range(count, element_bytes, move |part| task(self.part(first + part.start..first + part.end)));
+        split_range(
+            count,
+            element_bytes,
+            #[inline(always)]
+            move |part| task(self.part(first + part.start..first + part.end)),
+        );
     }
 
     #[inline(always)]
