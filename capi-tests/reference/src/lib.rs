@@ -2,6 +2,7 @@
 //!
 //! The `ref_*` functions reach the C suites through a generated `reference.h`. They trust their arguments.
 
+pub mod bm_helpers;
 pub mod bm_layers;
 pub mod bm_windows;
 pub mod common;
