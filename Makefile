@@ -6,6 +6,8 @@ SHELL := bash
 CARGO ?= cargo
 # A Rust target triple, to cross-compile.
 TARGET ?=
+# What the names of that target's gcc and binutils start with.
+CROSS_COMPILE ?=
 CARGO_TARGET_DIR ?= target
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)

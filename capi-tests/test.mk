@@ -14,7 +14,7 @@ test-c: harness
 	$(strip $(RUNNER) $(HARNESS) $(HARNESS_OPTIONS))
 
 test-rust: library
-	$(CARGO) test $(CARGO_FLAGS)
+	$(strip $(CARGO) test $(CARGO_FLAGS) $(RUST_TEST_OPTIONS))
 
 test: test-rust
 	@$(MAKE) --no-print-directory test-c

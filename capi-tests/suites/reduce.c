@@ -142,7 +142,7 @@ TEST(large_buffers) {
   check_many(CPUKERN_REDUCE_SUM, CPUKERN_I64, (const void *[]){a, b}, 2, out, count);
   check_many(CPUKERN_REDUCE_MAX, CPUKERN_COMPLEX64, (const void *[]){b, a, a}, 3, out + 4, count - 1);
   check_many(CPUKERN_REDUCE_MIN, CPUKERN_U64, (const void *[]){b, out, a}, 3, out, count);
-  check_reduce(CPUKERN_REDUCE_SUM, CPUKERN_BF16, a, b, MIB);
+  check_reduce(CPUKERN_REDUCE_SUM, CPUKERN_BF16, a, b, scaled_down() ? 4 * count : MIB);
 }
 
 TEST_ONCE(a_call_of_512_kib_starts_no_thread_and_allocates_nothing) {

@@ -15,12 +15,15 @@ typedef struct {
 static Buffer buffers[24 * 1024];
 static size_t buffer_count;
 
+// qemu refuses an empty range.
+static bool protect(void *pages, size_t bytes, int access) { return bytes == 0 || mprotect(pages, bytes, access) == 0; }
+
 static Buffer *map_buffer(size_t bytes, bool sparse) {
   if (buffer_count == COUNT_OF(buffers)) FAIL("too many buffers: use FOR_CASES or release_buffers");
   size_t page = (size_t)getpagesize(), page_bytes = (bytes + page - 1) / page * page;
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   unsigned char *mapping = mmap(NULL, page_bytes + 2 * page, PROT_NONE, flags, -1, 0);
-  if (mapping == MAP_FAILED || mprotect(mapping + page, page_bytes, PROT_READ | PROT_WRITE) != 0) {
+  if (mapping == MAP_FAILED || !protect(mapping + page, page_bytes, PROT_READ | PROT_WRITE)) {
     if (sparse) skip("no room for a sparse mapping");
     FAIL("cannot map %zu bytes", bytes);
   }
@@ -46,7 +49,7 @@ void make_read_only(const void *data) {
   size_t i = buffer_count;
   while (i > 0 && buffers[i - 1].data != data) i--;
   if (i == 0) FAIL("make_read_only needs the start of a buffer");
-  CHECK_EQ(mprotect(buffers[i - 1].pages, buffers[i - 1].page_bytes, PROT_READ), 0);
+  CHECK(protect(buffers[i - 1].pages, buffers[i - 1].page_bytes, PROT_READ));
 }
 
 size_t buffer_mark(void) { return buffer_count; }

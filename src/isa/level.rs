@@ -26,7 +26,7 @@ pub enum Level {
     Neon,
     /// NEON with the byte dot product.
     DotProd,
-    /// NEON with the byte dot product and matrix multiply.
+    /// NEON with the dot products and matrix multiplies of bytes and of bf16.
     I8mm,
 }
 
@@ -34,6 +34,8 @@ impl Level {
     /// The levels of the architecture that this library was built for, lowest first.
     pub const NATIVE: &[Self] = if cfg!(target_arch = "x86_64") {
         &[Self::Portable, Self::Avx2, Self::AvxVnni, Self::Avx512, Self::Avx512Vnni, Self::Avx512Bf16]
+    } else if cfg!(target_arch = "aarch64") {
+        &[Self::Portable, Self::Neon, Self::DotProd, Self::I8mm]
     } else {
         &[Self::Portable]
     };

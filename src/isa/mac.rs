@@ -14,6 +14,8 @@ pub trait Mac: 'static {
     type Sum: Lane;
     /// How many independent sums keep the unit busy, if they may be added up in any order; otherwise 1.
     const CHAINS: usize = 1;
+    /// Registers that `accumulate` needs besides its operands.
+    const TEMPORARIES: usize = 1;
 
     /// As [`Simd::enable`].
     ///
@@ -45,13 +47,14 @@ pub trait Mac: 'static {
 }
 
 macro_rules! vector_macs {
-    ($($(#[$doc:meta])* $name:ident: $sum:ty = |$sums:ident, $left:ident, $right:ident| $result:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $sum:ty, $temporaries:expr, |$sums:ident, $left:ident, $right:ident| $result:expr;)*) => {$(
         $(#[$doc])*
         pub struct $name<S>(PhantomData<S>);
 
         impl<S: Simd> Mac for $name<S> {
             type Simd = S;
             type Sum = $sum;
+            const TEMPORARIES: usize = $temporaries;
 
             #[inline(always)]
             unsafe fn accumulate($sums: Vector<S, $sum>, $left: Groups<S>, $right: Groups<S>) -> Vector<S, $sum> {
@@ -63,9 +66,9 @@ macro_rules! vector_macs {
 
 vector_macs! {
     /// f32, with the product and the sum rounded separately: the same bits on every CPU.
-    MultiplyThenAdd: f32 = |sums, left, right| sums + left.cast() * right.cast();
+    MultiplyThenAdd: f32, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + left.cast() * right.cast();
     /// f32, rounded once where the level can.
-    Fused: f32 = |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
+    Fused: f32, 1, |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
     /// Pairs of i16. Bytes are widened for it, since x86's byte multiply before VNNI saturates.
-    WordPairs: i32 = |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
+    WordPairs: i32, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
 }

@@ -13,7 +13,8 @@ mod lanewise;
 mod level;
 pub mod mac;
 #[cfg_attr(target_arch = "x86_64", path = "x86/mod.rs")]
-#[cfg_attr(not(target_arch = "x86_64"), path = "portable.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "arm/mod.rs")]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "portable.rs")]
 pub mod native;
 mod partial;
 mod rearrange;

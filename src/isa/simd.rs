@@ -18,6 +18,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     type Register: Pod;
     const BYTES: usize = size_of::<Self::Register>();
     const REGISTERS: usize;
+    /// Registers to leave for products that wait to be added. Only cores that run in order need more than one.
+    const PRODUCTS_IN_FLIGHT: usize = 1;
 
     /// # Safety
     /// The CPU must have the instruction set.
@@ -188,6 +190,36 @@ macro_rules! instructions {
 }
 
 pub(super) use instructions;
+
+/// Defines `WithFeatures`, whose methods call a kernel with a set of target features enabled.
+macro_rules! feature_sets {
+    ($($name:ident: $features:literal,)*) => {
+        /// Methods of the kernel's own type, so that each is compiled with its kernel's module and not all in one unit.
+        trait WithFeatures<T>: FnOnce() -> T + Sized {$(
+            /// # Safety
+            /// The CPU must have the features.
+            #[target_feature(enable = $features)]
+            unsafe fn $name(self) -> T {
+                self()
+            }
+        )*}
+
+        impl<T, F: FnOnce() -> T> WithFeatures<T> for F {}
+    };
+}
+
+pub(super) use feature_sets;
+
+/// The maximum or minimum, for the lanes that have no instruction for it.
+///
+/// # Safety
+/// The CPU must have `S`.
+#[inline(always)]
+pub(super) unsafe fn extreme<S: Simd, T: Lane, const MAX: bool>(a: S::Register, b: S::Register) -> S::Register {
+    // SAFETY: the caller's promise.
+    let simd = unsafe { S::assume() };
+    simd.select::<T>(if MAX { simd.greater::<T>(a, b) } else { simd.greater::<T>(b, a) }, a, b)
+}
 
 /// The low bytes of `value` as another type: what lets one untyped register serve every intrinsic.
 #[inline(always)]

@@ -203,7 +203,7 @@ impl<S: Simd> Vector<S, i16> {
 }
 
 impl<S: Simd> Vector<S, f32> {
-    /// `self * factor + addend`, rounded once on every level but the portable one.
+    /// `self * factor + addend`, rounded once on Arm and from AVX2 up.
     #[inline(always)]
     pub fn mul_add(self, factor: Self, addend: Self) -> Self {
         self.with(self.simd.mul_add(self.register, factor.register, addend.register))

@@ -13,6 +13,7 @@ pub use avx2::Avx2;
 pub use avx512::Avx512;
 pub use sse2::Sse2 as Baseline;
 
+use super::simd::{extreme, feature_sets};
 use super::{Integer, Lane, Level, Simd};
 
 /// The standard library's detection also checks that the operating system saves the registers.
@@ -58,20 +59,6 @@ macro_rules! with_simd {
 
 pub(crate) use with_simd;
 
-macro_rules! feature_sets {
-    ($($name:ident: $features:literal,)*) => {
-        /// Methods of the kernel's own type, so that each is compiled with its kernel's module and not all in one unit.
-        trait WithFeatures<T>: FnOnce() -> T + Sized {$(
-            /// # Safety
-            /// The CPU must have the features.
-            #[target_feature(enable = $features)]
-            unsafe fn $name(self) -> T {
-                self()
-            }
-        )*}
-    };
-}
-
 feature_sets! {
     with_avx2: "avx2,fma,f16c,bmi1,bmi2",
     with_avx_vnni: "avxvnni,avx2,fma,f16c,bmi1,bmi2",
@@ -79,8 +66,6 @@ feature_sets! {
     with_avx512_vnni: "avx512vnni,avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
     with_avx512_bf16: "avx512bf16,avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2",
 }
-
-impl<T, F: FnOnce() -> T> WithFeatures<T> for F {}
 
 /// Gathers the low or high halves of lanes by packing, which is exact once each half has been extended.
 #[inline(always)]
@@ -91,17 +76,6 @@ fn pack_halves<S: Simd, Wide: Integer, Half: Integer>(simd: S, pair: [S::Registe
         (a, b) = (simd.shift_left::<Wide>(a, bits), simd.shift_left::<Wide>(b, bits));
     }
     simd.pack::<Wide, Half>(simd.shift_right::<Wide>(a, bits), simd.shift_right::<Wide>(b, bits))
-}
-
-/// The maximum or minimum, for the lanes that have no instruction for it.
-///
-/// # Safety
-/// The CPU must have `S`.
-#[inline(always)]
-unsafe fn extreme<S: Simd, T: Lane, const MAX: bool>(a: S::Register, b: S::Register) -> S::Register {
-    // SAFETY: the caller's promise.
-    let simd = unsafe { S::assume() };
-    simd.select::<T>(if MAX { simd.greater::<T>(a, b) } else { simd.greater::<T>(b, a) }, a, b)
 }
 
 /// Orders unsigned lanes with the signed comparison, the only one before AVX-512.

@@ -54,7 +54,11 @@ impl Kernel {
             right: formats[1],
             in_place: None,
             speed: speed_by_lane * tiles.lanes as u64,
-            block_bytes: if matches!(level, Level::Portable | Level::Avx2) { 256 << 10 } else { 512 << 10 },
+            block_bytes: if matches!(level, Level::Portable | Level::Avx2 | Level::Neon) {
+                256 << 10
+            } else {
+                512 << 10
+            },
             tiles,
         }
     }
@@ -154,5 +158,41 @@ mod x86 {
 #[cfg(target_arch = "x86_64")]
 pub use x86::KERNELS;
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+mod arm {
+    use super::*;
+    use crate::isa::mac::Mac;
+    use crate::isa::native::dot::Dot;
+    use crate::isa::native::long::Long;
+    use crate::kernel::product::feed::PairRows;
+    use Format::*;
+
+    const fn byte_kernel<M: Mac>(level: Level, name: &'static str, formats: [Format; 2], speed_by_lane: u64) -> Kernel {
+        Kernel::new(level, name, formats, Tiles::of::<M, Plain>(), speed_by_lane)
+            .reading_in_place(Tiles::of::<M, ByteRows>())
+    }
+
+    /// In the same order as on x86.
+    pub static KERNELS: &[&[Kernel]] = &[
+        &[
+            Kernel::new(Level::I8mm, "bf16_dot", [Bf16; 2], Tiles::of::<Dot<bf16, bf16>, Plain>(), 18)
+                .reading_in_place(Tiles::of::<Dot<bf16, bf16>, PairRows>()),
+            byte_kernel::<Dot<u8, i8>>(Level::I8mm, "u8s8_dot", [U8, I8], 36),
+        ],
+        &[
+            byte_kernel::<Dot<i8, i8>>(Level::DotProd, "s8s8_dot", [I8, I8], 20),
+            byte_kernel::<Dot<u8, u8>>(Level::DotProd, "u8u8_dot", [U8, U8], 20),
+        ],
+        &[
+            byte_kernel::<Long<i8>>(Level::Neon, "s8s8_long", [I8, I8], 3),
+            byte_kernel::<Long<u8>>(Level::Neon, "u8u8_long", [U8, U8], 3),
+        ],
+        &vector_kernels::<Baseline>(Level::Portable),
+    ];
+}
+
+#[cfg(target_arch = "aarch64")]
+pub use arm::KERNELS;
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub static KERNELS: &[&[Kernel]] = &[&vector_kernels::<Baseline>(Level::Portable)];

@@ -135,9 +135,9 @@ impl Tiles {
     }
 }
 
-/// Besides the sums, a tile holds one step of the right operand, one left group and one product.
+/// Besides the sums, a tile holds one step of the right operand, one left group and the temporaries.
 const fn widest<M: Mac>(rows: usize) -> usize {
-    if (rows + 1) * MAX_WIDTH + 2 <= M::Simd::REGISTERS { MAX_WIDTH } else { MAX_WIDTH / 2 }
+    if (rows + 1) * MAX_WIDTH + 1 + M::TEMPORARIES <= M::Simd::REGISTERS { MAX_WIDTH } else { MAX_WIDTH / 2 }
 }
 
 const fn widths<M: Mac, F: Feed, const ROWS: usize>() -> [Option<Tile>; MAX_WIDTH] {
