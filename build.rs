@@ -4,8 +4,8 @@
 //! one line each in `src/capi/raw.rs`. cbindgen never reads that file and drops the `raw::`, so the header shows
 //! `bool`, or the `#[repr(C)] pub enum NAME` of the export's own folder.
 //!
-//! A header holds the `//!` comment of its folder's `mod.rs`, the folder's `prelude.h`, its exports, and every `pub`
-//! constant and type. Anything that is `pub(super)` or `pub(crate)` stays out.
+//! A header holds the `//!` comment of its folder's `mod.rs`, the folder's `prelude.h`, its exports, the types that
+//! they mention, and every `pub` constant, enum, union and alias. One that is `pub(super)` or `pub(crate)` stays out.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -23,11 +23,12 @@ fn main() {
         bindings(&Path::new("src/capi").join(name), guard).write_to_file(out_dir.join(name).with_extension("h"));
     }
 
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libcpukern.so.{}", env!("CARGO_PKG_VERSION_MAJOR"));
+    // Not `rustc-link-arg-cdylib`: cargo passes that on, and so would give our SONAME to a dependent crate's library.
+    println!("cargo::rustc-link-arg=-Wl,-soname,libcpukern.so.{}", env!("CARGO_PKG_VERSION_MAJOR"));
     // Worker threads and thread-local destructors outlive a `dlclose`, so their code must stay mapped.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
     // A host's own `calc_output_hw` must not replace ours inside the library.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic");
+    println!("cargo::rustc-link-arg=-Wl,-Bsymbolic");
 }
 
 fn bindings(folder: &Path, guard: &str) -> cbindgen::Bindings {
