@@ -33,18 +33,31 @@ impl Error {
     /// A `Result` is told apart by `kind`. Setting that inline shows the compiler that a failed check never goes on.
     #[inline(always)]
     pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments) -> Self {
-        #[cold]
-        #[inline(never)]
-        fn render(message: fmt::Arguments) -> Box<str> {
-            message.to_string().into()
-        }
-        Self { kind, message: Some(render(message)) }
+        Self { kind, message: render(message) }
     }
 
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+}
+
+/// Nothing if memory has run out, where `to_string` would abort the process.
+#[cold]
+#[inline(never)]
+fn render(message: fmt::Arguments) -> Option<Box<str>> {
+    struct Length(usize);
+    impl fmt::Write for Length {
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            self.0 += piece.len();
+            Ok(())
+        }
+    }
+    let (mut length, mut text) = (Length(0), String::new());
+    fmt::write(&mut length, message).ok()?;
+    text.try_reserve_exact(length.0).ok()?;
+    fmt::write(&mut text, message).ok()?;
+    Some(text.into())
 }
 
 impl fmt::Display for Error {

@@ -72,6 +72,24 @@ TEST_ONCE(the_default_thread_count_needs_no_memory) {
   CHECK_EQ(cpukern_num_threads(), 1);
 }
 
+TEST_ONCE(a_refusal_needs_no_memory) {
+  fail_allocations_after(0);
+  CHECK_EQ(cpukern_set_num_threads(-1), CPUKERN_ERR_INVALID_ARGUMENT);
+  CHECK(strstr(cpukern_last_error(), "cpukern_set_num_threads"));
+}
+
+TEST_ONCE(a_warning_needs_no_memory) {
+  setenv("CPUKERN_MAX_ISA", "abacus", 1);
+  setenv("CPUKERN_NUM_THREADS", "plenty", 1);
+  begin_capture(2);
+  fail_allocations_after(0);
+  cpukern_isa();
+  cpukern_num_threads();
+  fail_allocations_after(SIZE_MAX);
+  const char *warnings = end_capture();
+  CHECK(strstr(warnings, "abacus") && strstr(warnings, "plenty"));
+}
+
 TEST_ONCE(the_address_space_may_be_full) {
   prepare_samples(1);
   unsigned char *out = new_buffer(SAMPLE_BYTES);

@@ -8,6 +8,7 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 
 use super::cpukern::runtime::*;
+use crate::environment::write_to_stderr;
 use crate::error::{Error, ErrorKind, Result};
 
 const MESSAGE_BYTES: usize = 512;
@@ -73,7 +74,5 @@ fn print_last_error() {
     let mut line = LAST_ERROR.get();
     let end = line.iter().position(|&byte| byte == 0).unwrap_or(MESSAGE_BYTES - 1);
     line[end] = b'\n';
-    // One write keeps the line whole, and skips the lock on Rust's stderr, which a `fork` could leave held.
-    // SAFETY: the bytes are inside `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), end + 1) };
+    write_to_stderr(&line[..=end]);
 }

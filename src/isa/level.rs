@@ -1,7 +1,7 @@
 //! Which instruction set runs.
 
 use std::ffi::CStr;
-use std::io::Write;
+use std::fmt;
 
 use once_cell::race::OnceNonZeroUsize;
 
@@ -12,7 +12,7 @@ use crate::environment;
 pub enum Level {
     /// What every CPU of the architecture has.
     Portable,
-    /// AVX2 with FMA and F16C.
+    /// AVX2 with FMA, F16C, BMI1 and BMI2.
     Avx2,
     /// AVX2 with the 256-bit byte dot product.
     AvxVnni,
@@ -84,15 +84,16 @@ pub fn level() -> Level {
 
 #[cold]
 fn choose(position: &OnceNonZeroUsize) -> std::num::NonZeroUsize {
-    let setting = environment::setting(c"CPUKERN_MAX_ISA");
+    const VARIABLE: &CStr = c"CPUKERN_MAX_ISA";
+    let setting = environment::setting(VARIABLE);
     let cap = setting.and_then(|name| Level::from_name(name.to_bytes().trim_ascii()));
     let level = cap.unwrap_or(Level::NATIVE[Level::NATIVE.len() - 1]).or_lower();
     let chosen = std::num::NonZeroUsize::MIN.saturating_add(Level::NATIVE.partition_point(|&lower| lower < level));
     if let (Ok(()), Some(setting), None) = (position.set(chosen), setting, cap) {
-        let names: Vec<_> = Level::NATIVE.iter().map(|level| level.name().to_string_lossy()).collect();
-        let names = names.join(", ");
-        // A closed stderr must not become a panic.
-        let _ = writeln!(std::io::stderr(), "cpukern: ignoring CPUKERN_MAX_ISA={setting:?}; it may be {names}");
+        let names = fmt::from_fn(|formatter| {
+            Level::NATIVE.iter().try_for_each(|level| write!(formatter, " {}", level.name().to_string_lossy()))
+        });
+        environment::warn_ignored(VARIABLE, setting, format_args!("one of{names}"));
     }
     chosen
 }

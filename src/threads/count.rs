@@ -1,6 +1,6 @@
 //! How many threads the library's pool may use.
 
-use std::io::Write;
+use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -44,16 +44,13 @@ fn from_system() -> Option<usize> {
 }
 
 fn from_environment() -> Option<usize> {
+    const VARIABLE: &CStr = c"CPUKERN_NUM_THREADS";
     static WARNED: AtomicBool = AtomicBool::new(false);
-    let setting = environment::setting(c"CPUKERN_NUM_THREADS")?;
+    let setting = environment::setting(VARIABLE)?;
     let count = setting.to_str().ok().and_then(|text| text.trim().parse().ok());
     let count = count.filter(|count| (1..=MAX_THREADS).contains(count));
     if count.is_none() && !WARNED.swap(true, Relaxed) {
-        // A closed stderr must not become a panic.
-        let _ = writeln!(
-            std::io::stderr(),
-            "cpukern: ignoring CPUKERN_NUM_THREADS={setting:?}; it may be 1 to {MAX_THREADS}"
-        );
+        environment::warn_ignored(VARIABLE, setting, format_args!("1 to {MAX_THREADS}"));
     }
     count
 }

@@ -16,11 +16,12 @@ pub use sse2::Sse2 as Baseline;
 use super::simd::{extreme, feature_sets};
 use super::{Integer, Lane, Level, Simd};
 
-/// The standard library's detection also checks that the operating system saves the registers.
+/// The standard library's detection also checks that the operating system saves the registers. It reads each
+/// CPUID bit alone, so a level asks for those that it builds on: a hypervisor may mask any of them.
 #[inline]
 pub fn supports(level: Level) -> bool {
     match level {
-        Level::Avx2 => has!("avx2") && has!("fma") && has!("f16c") && has!("bmi1") && has!("bmi2"),
+        Level::Avx2 => has!("avx") && has!("avx2") && has!("fma") && has!("f16c") && has!("bmi1") && has!("bmi2"),
         Level::AvxVnni => has!("avxvnni") && supports(Level::Avx2),
         Level::Avx512 => {
             has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") && supports(Level::Avx2)
