@@ -5,7 +5,7 @@ option = $(if $(filter command,$(origin $(2))),--$(1) '$($(2))')
 HARNESS_OPTIONS = $(call option,only,ONLY) $(call option,skip,SKIP) $(call option,isa,ISA) \
     $(call option,threads,THREADS) $(call option,scale,SCALE) $(call option,seed,SEED)
 
-.PHONY: harness test test-c test-rust test-old-cpus test-valgrind
+.PHONY: harness test test-c test-rust test-symbols test-snippets test-old-cpus test-valgrind
 
 harness: library
 	@$(CARGO) build $(CARGO_FLAGS) --package capi-tests
@@ -16,7 +16,15 @@ test-c: harness
 test-rust: library
 	$(strip $(CARGO) test $(CARGO_FLAGS) $(RUST_TEST_OPTIONS))
 
-test: test-rust
+test-symbols: library
+	NM='$(NM)' capi-tests/check-symbols $(OUT)/libcpukern.so $(addprefix $(OUT)/include/,$(HEADERS))
+
+# One snippet is a suite, which needs the harness's headers.
+test-snippets: harness
+	capi-tests/check-snippets $(CC) $(WARNINGS) -fopenmp -I$(OUT)/include -Icapi-tests/support \
+	    -I"$$(dirname "$$(ls -t $(OUT)/build/capi-tests-*/out/reference.h | head -1)")"
+
+test: test-rust test-symbols test-snippets
 	@$(MAKE) --no-print-directory test-c
 
 # Leaves out the suites about forks, crashes and full memory, which test the emulator more than the library.

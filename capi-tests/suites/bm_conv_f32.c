@@ -242,7 +242,7 @@ TEST_ONCE(bad_pointers_are_refused) {
 }
 
 SAMPLE(native_conv_ref) {
-  ConvShape shape = data->large ? plain_conv(1, 16, 32, 32, 3, 1) : plain_conv(1, 3, 6, 4, 3, 1);
+  ConvShape shape = data->large ? plain_conv(4, 16, 32, 96, 3, 1) : plain_conv(1, 3, 6, 4, 3, 1);
   Call call = call_with(shape, data->floats, data->floats + 100000);
   call.flip = 1;
   convolve(&call, data->out);

@@ -257,6 +257,6 @@ TEST_ONCE(bad_pointers_are_refused) {
 }
 
 SAMPLE(native_conv_int8) {
-  ConvShape shape = data->large ? plain_conv(2, 48, 40, 64, 3, 1) : plain_conv(1, 3, 6, 4, 3, 1);
+  ConvShape shape = data->large ? plain_conv(8, 48, 40, 64, 3, 1) : plain_conv(1, 3, 6, 4, 3, 1);
   return convolve(&(Call){shape, data->bytes, data->bytes + MIB, (const int16_t *)data->bytes, 1, 12, 0}, data->out);
 }

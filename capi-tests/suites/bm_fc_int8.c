@@ -182,7 +182,7 @@ TEST_ONCE(refusals) {
 }
 
 SAMPLE(native_fc_int8) {
-  Call call = data->large ? (Call){64, 1024, .columns = 1024} : (Call){2, 30, .columns = 20};
+  Call call = data->large ? (Call){300, 1024, .columns = 1024} : (Call){2, 30, .columns = 20};
   call.left = data->bytes, call.right = data->bytes + MIB, call.bias = call.addend = (const int16_t *)data->bytes;
   call.signed_right = 1, call.right_shift = 6;
   return multiply(&call, data->out);

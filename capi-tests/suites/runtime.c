@@ -43,16 +43,16 @@ static void check_one_warning(const char *variable, const char *value) {
 TEST_ONCE(a_senseless_thread_count_gets_one_warning) {
   const char *values[] = {"0", "-3", "two", "2.5", "99999999999999999999"};
   for (size_t i = 0; i < COUNT_OF(values); i++) IN_CHILD {
-    setenv("CPUKERN_NUM_THREADS", values[i], 1);
-    begin_capture(STDERR_FILENO);
-    int count = cpukern_num_threads();
-    CHECK_OK(cpukern_set_num_threads(0));
-    CHECK_EQ(cpukern_num_threads(), count);
-    check_one_warning("CPUKERN_NUM_THREADS", values[i]);
-    unsetenv("CPUKERN_NUM_THREADS");
-    CHECK_OK(cpukern_set_num_threads(0));
-    CHECK_EQ(cpukern_num_threads(), count);
-  }
+      setenv("CPUKERN_NUM_THREADS", values[i], 1);
+      begin_capture(STDERR_FILENO);
+      int count = cpukern_num_threads();
+      CHECK_OK(cpukern_set_num_threads(0));
+      CHECK_EQ(cpukern_num_threads(), count);
+      check_one_warning("CPUKERN_NUM_THREADS", values[i]);
+      unsetenv("CPUKERN_NUM_THREADS");
+      CHECK_OK(cpukern_set_num_threads(0));
+      CHECK_EQ(cpukern_num_threads(), count);
+    }
 }
 
 // What cpukern_isa() says in a new process with this cap; the child's stderr is left captured.
@@ -81,4 +81,11 @@ TEST_ONCE(a_senseless_cap_gets_one_warning) {
   CHECK(!*end_capture());
   CHECK(strcmp(got, best) == 0);
 #endif
+}
+
+SAMPLE(queries) {
+  const bool answers[] = {*cpukern_version(), *cpukern_isa(), cpukern_last_error(), cpukern_num_threads() > 0,
+                          cpukern_calling_thread()};
+  memcpy(data->out, answers, sizeof answers);
+  return 0;
 }
