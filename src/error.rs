@@ -4,6 +4,8 @@ use std::fmt;
 
 /// The class of a failure; the C layer turns it into a status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// It is also the tag of a `Result`. As a byte, it would stall the whole-word load that copies one.
+#[repr(usize)]
 pub enum ErrorKind {
     /// An argument is wrong.
     InvalidArgument,
@@ -43,9 +45,12 @@ impl Error {
 }
 
 /// Nothing if memory has run out, where `to_string` would abort the process.
+///
+/// The compiler ignores `cold` on a call that may unwind into a handler, and one with C's convention cannot.
 #[cold]
 #[inline(never)]
-fn render(message: fmt::Arguments) -> Option<Box<str>> {
+#[allow(improper_ctypes_definitions)]
+extern "C" fn render(message: fmt::Arguments) -> Option<Box<str>> {
     struct Length(usize);
     impl fmt::Write for Length {
         fn write_str(&mut self, piece: &str) -> fmt::Result {
@@ -76,6 +81,8 @@ macro_rules! invalid {
 }
 
 /// Refuses the call with [`invalid!`] unless the condition holds.
+///
+/// Formatting borrows its arguments, which keeps them in memory. Where nanoseconds count, pass a copy: `{ value }`.
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;

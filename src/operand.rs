@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::dtype::DType;
-use crate::error::{Result, invalid};
+use crate::error::{Result, ensure};
 
 /// Where an element-wise operation reads one of its inputs.
 #[derive(Clone, Copy, Debug)]
@@ -28,8 +28,8 @@ impl<T> Operand<'_, T> {
 /// Checks that two buffers of an element-wise operation are equally long.
 #[inline(always)]
 pub(crate) fn check_same_length(name: impl Display, length: usize, other: &str, expected: usize) -> Result {
-    let refusal = move || invalid!("{name} has length {length}, but {other} has {expected}");
-    if length == expected { Ok(()) } else { Err(refusal()) }
+    ensure!(length == expected, "{} has length {}, but {} has {}", { name }, { length }, { other }, { expected });
+    Ok(())
 }
 
 /// 8-bit integers whose signedness is known only at run time.

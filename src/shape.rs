@@ -103,12 +103,18 @@ pub(crate) fn elements(name: &str, dimensions: &[usize]) -> Result<usize> {
         return Ok(0);
     }
     let count = dimensions.iter().copied().try_fold(1, usize::checked_mul);
-    count.ok_or_else(|| invalid!("the size of {name}, {dimensions:?}, overflows"))
+    count.ok_or_else(|| invalid!("the size of {}, {:?}, overflows", { name }, { dimensions }))
 }
 
 /// Checks that the buffer `name` has exactly the elements of its dimensions.
 #[inline]
 pub(crate) fn check_length(name: &str, length: usize, dimensions: &[usize]) -> Result {
-    ensure!(length == elements(name, dimensions)?, "{name} has {length} elements, but its shape is {dimensions:?}");
+    ensure!(
+        length == elements(name, dimensions)?,
+        "{} has {} elements, but its shape is {:?}",
+        { name },
+        { length },
+        { dimensions }
+    );
     Ok(())
 }

@@ -31,9 +31,9 @@ pub fn product<const N: usize>(name: &str, dimensions: [usize; N]) -> Result<usi
 /// Refuses what cannot be the address of `len` elements.
 #[inline(always)]
 pub fn check_array<T>(name: &str, start: *const T, len: usize) -> Result {
-    let fits =
-        len <= isize::MAX as usize / size_of::<T>().max(1) && start.addr().checked_add(len * size_of::<T>()).is_some();
-    if !start.is_null() && start.is_aligned() && fits {
+    // The bytes up to the end of the address space, or none from null.
+    let room = start.addr().wrapping_neg();
+    if len <= isize::MAX as usize / size_of::<T>().max(1) && len * size_of::<T>() < room && start.is_aligned() {
         return Ok(());
     }
     Err(invalid!("{}", BadArray { name, address: start.addr(), len, alignment: align_of::<T>() }))
@@ -60,18 +60,23 @@ impl Display for BadArray<'_> {
     }
 }
 
+/// An address from which a slice of `len` elements can be made.
+#[inline(always)]
+fn slice_start<T>(name: &str, start: *mut T, len: usize) -> Result<*mut T> {
+    if len == 0 {
+        return Ok(ptr::dangling_mut());
+    }
+    check_array(name, start, len).map(|()| start)
+}
+
 /// An input array. An empty one may have any address, even null.
 ///
 /// # Safety
 /// Unless it is refused, `start` points to `len` elements that nobody writes during `'a`.
 #[inline(always)]
 pub unsafe fn input<'a, T>(name: &str, start: *const T, len: usize) -> Result<&'a [T]> {
-    if len == 0 {
-        return Ok(&[]);
-    }
-    check_array(name, start, len)?;
-    // SAFETY: the check above, and the caller's promise.
-    Ok(unsafe { slice::from_raw_parts(start, len) })
+    // SAFETY: the check, and the caller's promise.
+    Ok(unsafe { slice::from_raw_parts(slice_start(name, start.cast_mut(), len)?, len) })
 }
 
 /// An input array that is left out by passing null.
@@ -90,20 +95,16 @@ pub unsafe fn optional_input<'a, T>(name: &str, start: *const T, len: usize) -> 
 /// Unless it is refused, `start` points to `len` elements that nothing else uses during `'a`: see [`check_apart`].
 #[inline(always)]
 pub unsafe fn output<'a, T>(name: &str, start: *mut T, len: usize) -> Result<&'a mut [T]> {
-    if len == 0 {
-        return Ok(&mut []);
-    }
-    check_array(name, start, len)?;
-    // SAFETY: the check above, and the caller's promise.
-    Ok(unsafe { slice::from_raw_parts_mut(start, len) })
+    // SAFETY: the check, and the caller's promise.
+    Ok(unsafe { slice::from_raw_parts_mut(slice_start(name, start, len)?, len) })
 }
 
 /// Whether two arrays share a byte. It takes addresses, so that it can be asked before an output is borrowed.
 #[inline(always)]
 pub fn overlap<A, B>(a: *const A, a_len: usize, b: *const B, b_len: usize) -> bool {
-    let a_end = a.addr().saturating_add(a_len.saturating_mul(size_of::<A>()));
-    let b_end = b.addr().saturating_add(b_len.saturating_mul(size_of::<B>()));
-    a.addr().max(b.addr()) < a_end.min(b_end)
+    let first_bytes =
+        if a.addr() < b.addr() { a_len.saturating_mul(size_of::<A>()) } else { b_len.saturating_mul(size_of::<B>()) };
+    a.addr().abs_diff(b.addr()) < first_bytes && a_len > 0 && b_len > 0
 }
 
 /// Refuses an output of `len` elements that overlaps an input.

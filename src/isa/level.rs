@@ -2,13 +2,13 @@
 
 use std::ffi::CStr;
 use std::fmt;
-
-use once_cell::race::OnceNonZeroUsize;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::environment;
 
 /// An instruction set. Those of one architecture are ordered from the oldest to the newest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
 pub enum Level {
     /// What every CPU of the architecture has.
     Portable,
@@ -74,26 +74,32 @@ impl Level {
     }
 }
 
+/// The level in use, or `UNCHOSEN`. Racing to store one answer takes no lock, which a `fork` could leave held.
+static CHOSEN: AtomicU8 = AtomicU8::new(UNCHOSEN);
+const UNCHOSEN: u8 = u8::MAX;
+
 /// The level in use: the best that is available, capped by `CPUKERN_MAX_ISA`.
 #[inline]
 pub fn level() -> Level {
-    // Racing to store one answer takes no lock, which a `fork` could leave held.
-    static POSITION: OnceNonZeroUsize = OnceNonZeroUsize::new();
-    Level::NATIVE[POSITION.get().unwrap_or_else(|| choose(&POSITION)).get() - 1]
+    match CHOSEN.load(Relaxed) {
+        UNCHOSEN => choose(),
+        // SAFETY: nothing else is stored there but a level.
+        number => unsafe { std::mem::transmute::<u8, Level>(number) },
+    }
 }
 
+/// C's convention says that it cannot unwind, without which the compiler ignores `cold` inside an export.
 #[cold]
-fn choose(position: &OnceNonZeroUsize) -> std::num::NonZeroUsize {
+extern "C" fn choose() -> Level {
     const VARIABLE: &CStr = c"CPUKERN_MAX_ISA";
     let setting = environment::setting(VARIABLE);
     let cap = setting.and_then(|name| Level::from_name(name.to_bytes().trim_ascii()));
     let level = cap.unwrap_or(Level::NATIVE[Level::NATIVE.len() - 1]).or_lower();
-    let chosen = std::num::NonZeroUsize::MIN.saturating_add(Level::NATIVE.partition_point(|&lower| lower < level));
-    if let (Ok(()), Some(setting), None) = (position.set(chosen), setting, cap) {
+    if let (UNCHOSEN, Some(setting), None) = (CHOSEN.swap(level as u8, Relaxed), setting, cap) {
         let names = fmt::from_fn(|formatter| {
             Level::NATIVE.iter().try_for_each(|level| write!(formatter, " {}", level.name().to_string_lossy()))
         });
         environment::warn_ignored(VARIABLE, setting, format_args!("one of{names}"));
     }
-    chosen
+    level
 }

@@ -75,13 +75,10 @@ unsafe fn combine<T>(
     result_add: raw::bool,
     run: impl Fn(Arithmetic, Operand<T>, Operand<T>, &mut [T]) -> Result,
 ) -> Result {
-    let operation = match op {
-        0 => Arithmetic::Add,
-        1 => Arithmetic::Subtract,
-        2 if result_add != 0 => Arithmetic::MultiplyAdd,
-        2 => Arithmetic::Multiply,
-        3 => Arithmetic::Divide,
-        _ => return Err(invalid!("op is {}; it must be 0 to 3", { op })),
+    let operation = [Arithmetic::Add, Arithmetic::Subtract, Arithmetic::Multiply, Arithmetic::Divide].get(op as usize);
+    let operation = match operation.ok_or_else(move || invalid!("op is {op}; it must be 0 to 3"))? {
+        Arithmetic::Multiply if result_add != 0 => Arithmetic::MultiplyAdd,
+        &other => other,
     };
     let len = product("r", [size("N", n)?, size("C", c)?, size("H", h)?, size("W", w)?])?;
     // SAFETY: the caller's promise; `operand` borrows nothing that overlaps the output.

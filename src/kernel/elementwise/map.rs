@@ -106,9 +106,8 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
         let last = kernel(step.at(last_position));
         // SAFETY: every step starts at or before the last, so it lies within the range. A streamed one is aligned.
         unsafe {
-            // In place the lines are in the cache already, and streaming would only evict them early. Prefetching the
-            // inputs measured no faster than leaving that to the hardware, and often slower.
-            if self.uncached && !self.is_in_place() && output.add(position).addr().is_multiple_of(S::BYTES) {
+            // Prefetching the inputs measured no faster than leaving that to the hardware, and often slower.
+            if self.streamed && output.add(position).addr().is_multiple_of(S::BYTES) {
                 while position < last_position {
                     write(kernel(step.at(position)), output.add(position), true);
                     position += width;

@@ -16,7 +16,7 @@ const TASKS_PER_WORKER: usize = 8;
 /// Covers `0..count` with disjoint ranges, on several threads if `element_bytes` for each element make that pay.
 #[inline(always)]
 pub fn split_range(count: usize, element_bytes: usize, task: impl Fn(Range<usize>) + Sync) {
-    if count.saturating_mul(element_bytes) < THREADED_BYTES {
+    if count * element_bytes < THREADED_BYTES {
         task(0..count);
     } else {
         share(count, element_bytes, &move |range| task(range));
@@ -31,7 +31,7 @@ pub fn fold_parts<T: Copy + Send>(
     merge: impl Fn(T, T) -> T + Sync,
     task: impl Fn(Range<usize>) -> T + Sync,
 ) -> T {
-    if count.saturating_mul(element_bytes) < THREADED_BYTES {
+    if count * element_bytes < THREADED_BYTES {
         return task(0..count);
     }
     let total = Mutex::new(None);
@@ -52,7 +52,7 @@ pub fn workers_and_tasks(bytes: usize) -> (usize, usize) {
 }
 
 fn share(count: usize, element_bytes: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
-    let (workers, tasks) = workers_and_tasks(count.saturating_mul(element_bytes));
+    let (workers, tasks) = workers_and_tasks(count * element_bytes);
     // Whole cache lines keep the parts equally aligned, and groups of lanes together.
     let length = count.div_ceil(tasks).next_multiple_of(CACHE_LINE);
     let part = |index: usize, _: &mut [u8]| task(index * length..count.min((index + 1) * length));

@@ -14,8 +14,8 @@ pub struct Streams<'a, In, Out, Inputs> {
     pub(super) inputs: Inputs,
     pub(super) output: *mut Out,
     pub(super) range: Range<usize>,
-    /// Whether the whole operation is too large for the caches.
-    pub(super) uncached: bool,
+    /// Whether the output is written past the caches.
+    pub(super) streamed: bool,
     /// Every step starts at a multiple of this many elements.
     pub(super) group: usize,
     borrows: PhantomData<(&'a [In], &'a mut [Out])>,
@@ -35,15 +35,16 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
 
     #[inline(always)]
     fn from_checked(inputs: Inputs, output: *mut Out, count: usize) -> Self {
-        let mut streams = Self { inputs, output, range: 0..count, uncached: false, group: 1, borrows: PhantomData };
-        streams.uncached = count.saturating_mul(streams.element_bytes()) >= UNCACHED_BYTES;
-        streams
+        let streams = Self { inputs, output, range: 0..count, streamed: false, group: 1, borrows: PhantomData };
+        let bytes = count * streams.element_bytes();
+        streams.within(bytes)
     }
 
     /// Says that these are a piece, such as a row, of an operation that touches `bytes` in all.
     #[inline(always)]
     pub fn within(self, bytes: usize) -> Self {
-        Self { uncached: bytes >= UNCACHED_BYTES, ..self }
+        // In place the lines are in the cache already, and streaming would only evict them early.
+        Self { streamed: bytes >= UNCACHED_BYTES && !self.is_in_place(), ..self }
     }
 
     /// Keeps each `group` of elements within one vector. It is a power of two up to 16 bytes that divides the length.
@@ -74,7 +75,7 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
     }
 
     #[inline(always)]
-    pub(super) fn is_in_place(&self) -> bool {
+    fn is_in_place(&self) -> bool {
         self.inputs.as_ref().iter().any(|input| matches!(input, Operand::Output))
     }
 
