@@ -116,3 +116,8 @@ static int extend_sample(int size, const SampleData *data) {
 SAMPLE(fill_pad_fmap_int8) { return extend_sample(1, data); }
 SAMPLE(fill_pad_fmap_bf16) { return extend_sample(2, data); }
 SAMPLE(fill_pad_fmap_fp32) { return extend_sample(4, data); }
+
+SAMPLE(calc_dilute_and_output_hw) {
+  *(int *)data->out = calc_output_hw(calc_dilute_hw(data->large ? 100000 : 10, 1, 0, 2, 2), 3, 2);
+  return 0;
+}
