@@ -38,6 +38,7 @@ test-old-cpus: harness
 	    qemu-x86_64 -cpu $$cpu,check=off $(HARNESS) $(EMULATED) $(HARNESS_OPTIONS); \
 	done
 
+# Memcheck would shadow every byte of a sparse mapping.
 test-valgrind: harness
 	valgrind -q --error-exitcode=1 --fair-sched=yes --soname-synonyms=somalloc=nouserintercepts \
-	    $(HARNESS) $(EMULATED) $(HARNESS_OPTIONS)
+	    $(HARNESS) --no-sparse $(EMULATED) $(HARNESS_OPTIONS)

@@ -42,7 +42,10 @@ void *copy_buffer(const void *data, size_t bytes) { return memcpy(new_buffer(byt
 
 void *filled_buffer(int byte, size_t bytes) { return memset(new_buffer(bytes), byte, bytes); }
 
-void *sparse_buffer(size_t bytes) { return map_buffer(bytes, true)->data; }
+void *sparse_buffer(size_t bytes) {
+  if (bytes >= 1024 * MIB && !may_map_gigabytes()) skip("it maps gigabytes");
+  return map_buffer(bytes, true)->data;
+}
 
 void make_read_only(const void *data) {
   if (!data) return;

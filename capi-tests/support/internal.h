@@ -6,6 +6,7 @@
 // A test process's exit codes. Neither is 1, which Valgrind and the emulators use.
 enum { EXIT_FAILED = 76, EXIT_SKIPPED = 77 };
 
+bool may_map_gigabytes(void);
 void seed_random(uint64_t seed);
 // Keeps a private copy of stdout for verdicts, and reports the current case on a crash.
 void start_reporting(void);

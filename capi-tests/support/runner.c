@@ -25,6 +25,7 @@ static const char USAGE[] =
     "  --scale PERCENT    of the random cases; default 100\n"
     "  --seed NUMBER      default 0\n"
     "  --timeout SECONDS  for one test; default 600, and 0 for none\n"
+    "  --no-sparse        skip the tests that map gigabytes\n"
     "  --verbose          name each test as it starts\n"
     "  --list-isas        only print the instruction sets that this CPU has\n";
 
@@ -43,7 +44,7 @@ static Test tests[2048];
 static size_t test_count;
 static List only, excluded, levels, thread_counts;
 static unsigned scale = 100, seed, timeout = 600;
-static bool verbose, list_levels;
+static bool verbose, list_levels, no_sparse;
 static unsigned passed, failed;
 
 void register_test(const char *file, const char *name, void (*body)(void), bool once) {
@@ -57,6 +58,8 @@ void register_test(const char *file, const char *name, void (*body)(void), bool 
 size_t scaled(size_t count) { return (count * scale + 99) / 100; }
 
 bool scaled_down(void) { return scale < 100; }
+
+bool may_map_gigabytes(void) { return !no_sparse; }
 
 static _Noreturn void exit_with_usage(void) {
   fputs(USAGE, stderr);
@@ -85,7 +88,8 @@ static void parse_options(int argc, char **argv) {
       {"isa", required_argument, NULL, 'i'},     {"threads", required_argument, NULL, 'j'},
       {"scale", required_argument, NULL, 'p'},   {"seed", required_argument, NULL, 's'},
       {"timeout", required_argument, NULL, 't'}, {"verbose", no_argument, NULL, 'v'},
-      {"list-isas", no_argument, NULL, 'l'},     {NULL, 0, NULL, 0},
+      {"list-isas", no_argument, NULL, 'l'},     {"no-sparse", no_argument, NULL, 'n'},
+      {NULL, 0, NULL, 0},
   };
   levels = split(ALL_LEVELS);
   thread_counts = split("1,3");
@@ -98,6 +102,7 @@ static void parse_options(int argc, char **argv) {
       case 'p': scale = number(optarg); break;
       case 's': seed = number(optarg); break;
       case 't': timeout = number(optarg); break;
+      case 'n': no_sparse = true; break;
       case 'v': verbose = true; break;
       case 'l': list_levels = true; break;
       default: exit_with_usage();
