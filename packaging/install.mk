@@ -15,6 +15,8 @@ STATIC_LIBRARY := $(OUT)/static/libcpukern.a
 ARCHIVE := $(abspath $(CARGO_TARGET_DIR))/cpukern-$(VERSION).tar.gz
 # What Rust's standard library needs besides the C library and the compiler's own.
 SYSTEM_LIBS := pthread dl m rt util
+# Left over from its dropped code; glibc would warn of them in a fully static program.
+UNUSED_IMPORTS := getaddrinfo getpwuid_r
 
 .PHONY: install uninstall dist test-packaging
 all: $(STATIC_LIBRARY)
@@ -29,6 +31,7 @@ $(STATIC_LIBRARY): $(shell find src -type f) build.rs Cargo.toml Cargo.lock cbin
 	$(LD) -r --gc-sections --force-group-allocation --strip-debug $$(sed 's/^/-u /' $(@D)/exports) \
 	    $(OUT)/libcpukern.a -o $(@D)/cpukern.o
 	$(OBJCOPY) --keep-global-symbols=$(@D)/exports --weaken-symbols=$(@D)/exports \
+	    $(addprefix --strip-unneeded-symbol=,$(UNUSED_IMPORTS)) \
 	    --remove-section=.llvmbc --remove-section=.llvmcmd $(@D)/cpukern.o
 	$(AR) crs $@ $(@D)/cpukern.o
 
