@@ -16,6 +16,8 @@ macro_rules! unrolled {
     )*}};
 }
 
+pub(crate) use unrolled;
+
 /// The lanes in a block of 16 bytes.
 pub const fn block_lanes<T>() -> usize {
     16 / size_of::<T>()

@@ -1,9 +1,11 @@
 //! The weighted sum of a window of bytes, exact in 32 bits, and then narrowed.
 
-use super::direct::{GROUP, Run, Windows};
-use super::fold::Fold;
+use super::Sweep;
+use super::direct::{GROUP, Run, Windows, combine_each};
+use super::fold::{Fold, Order};
+use super::rolling::{Roller, byte_sum_roller};
 use super::source::{Centred, Source};
-use super::taps::{Order, Taps};
+use super::staged::Taps;
 use crate::isa::{Simd, Vector};
 use crate::kernel::saturator::Saturator;
 use crate::numeric::Saturation;
@@ -17,7 +19,7 @@ pub enum ByteWeights<'a> {
 }
 
 /// Turns the sums of a channel into bytes.
-pub trait Narrow: Sync {
+pub trait Narrow: Copy + Sync {
     type Channel<S: Simd>: Copy;
 
     fn varies_by_channel(&self) -> bool;
@@ -30,6 +32,7 @@ pub trait Narrow: Sync {
 }
 
 /// Adds a bias, and saturates.
+#[derive(Clone, Copy)]
 pub struct Shifted<'a> {
     pub bias: Option<&'a [i16]>,
     pub saturation: Saturation,
@@ -65,7 +68,7 @@ impl<E: Narrow> Fold for ByteSum<'_, E> {
     type Accumulator = i32;
     /// Two 16-bit weights for each tap, and the channel's narrowing.
     type Plane<S: Simd> = (*const u32, (i32, E::Channel<S>));
-    const DIRECT_CYCLES: [usize; 2] = [20, 2];
+    const DIRECT_CYCLES: [usize; 2] = [8, 2];
 
     fn source(&self) -> Centred {
         self.source
@@ -77,6 +80,10 @@ impl<E: Narrow> Fold for ByteSum<'_, E> {
 
     fn varies_by_channel(&self) -> bool {
         self.narrow.varies_by_channel() || matches!(self.weights, ByteWeights::PerChannel { .. })
+    }
+
+    fn roller<const K: usize, const STRIDE: usize>(&self, sweep: &Sweep) -> Option<Roller<Self>> {
+        byte_sum_roller::<E, K, STRIDE>(self.weights, sweep.width.input)
     }
 
     #[inline(always)]
@@ -154,9 +161,14 @@ impl<E: Narrow> Fold for ByteSum<'_, E> {
                 }
             },
         );
+        let sums = combine_each(
+            &sums,
+            #[inline(always)]
+            |a, b| a + b,
+        );
         for plane in 0..windows.planes {
             let (start, channel) = self.narrow.channel(simd, windows.channels[plane]);
-            let sum = Vector::splat(simd, sums[plane].sum().wrapping_add(start));
+            let sum = Vector::splat(simd, sums[plane].wrapping_add(start));
             results[plane] = E::packed_bytes(channel, [sum; 4]).lanes()[0] as u8;
         }
     }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::Sweep;
-use super::emit::Finish;
+use super::finish::Finish;
 use super::fold::{Cell, Element, Fold};
 use super::tiles::Place;
-use crate::isa::native::Baseline;
 use crate::isa::{Lane, Simd, Vector, vector_bytes, with_simd};
+use crate::kernel::transpose::block_lanes;
 use crate::shape::Axis;
 
 /// Planes that are reduced together: the most 32-bit lanes in a vector.
@@ -18,7 +18,7 @@ pub struct Windows<'a, T> {
     pub sweep: &'a Sweep,
     pub input: &'a [T],
     pub planes: usize,
-    /// Where each plane starts in the input, and its channel. Unused places repeat valid values.
+    /// Where each plane starts in the input, and its channel. Unused places repeat the last.
     pub starts: [usize; GROUP],
     pub channels: [usize; GROUP],
     /// The first cell, in the extended map.
@@ -41,6 +41,24 @@ pub struct Run {
 }
 
 impl<T> Windows<'_, T> {
+    #[inline(always)]
+    fn take_planes(&mut self, first: usize, planes: usize, with_channels: bool) {
+        let sweep = self.sweep;
+        self.planes = planes;
+        if sweep.multiplier == 1 && planes == GROUP {
+            self.starts = std::array::from_fn(|plane| sweep.input_start(first + plane));
+        } else {
+            self.starts = std::array::from_fn(|plane| sweep.input_start(first + plane.min(planes - 1)));
+        }
+        if with_channels {
+            let mut channel = sweep.channel_of(first);
+            for plane in 0..GROUP {
+                self.channels[plane] = channel;
+                channel = if plane + 1 < planes { sweep.channel_after(channel) } else { channel };
+            }
+        }
+    }
+
     /// Visits the elements in order, in runs of one if `singly`.
     #[inline(always)]
     pub fn for_each_run(&self, singly: bool, mut visit: impl FnMut(Run)) {
@@ -117,14 +135,10 @@ pub fn reduce<F: Fold, E: Finish<F::Output>>(
     let plane_len = output_height * output_width;
     let (starts, channels) = ([0; GROUP], [0; GROUP]);
     let mut windows = Windows { sweep, input, planes: 0, starts, channels, top: 0, left: 0, rows: 0..0, columns: 0..0 };
-    let (mut channel, mut results) = (first_plane % sweep.channels, [F::Output::default(); GROUP]);
-    for (group, output) in output.chunks_mut(plane_len.saturating_mul(GROUP)).enumerate() {
-        let first_plane = first_plane + group * GROUP;
-        windows.planes = output.len() / plane_len;
-        for plane in 0..windows.planes {
-            (windows.starts[plane], windows.channels[plane]) = (sweep.input_start(first_plane + plane), channel);
-            channel = sweep.channel_after(channel);
-        }
+    let (planes, mut results) = (output.len() / plane_len, [F::Output::default(); GROUP]);
+    for done in (0..planes).step_by(GROUP) {
+        let (first_plane, output) = (first_plane + done, &mut output[done * plane_len..]);
+        windows.take_planes(first_plane, GROUP.min(planes - done), fold.varies_by_channel());
         for row in 0..*output_height {
             windows.top = row * height.stride;
             windows.rows = taps_within(height, windows.top, height.occupied());
@@ -132,14 +146,18 @@ pub fn reduce<F: Fold, E: Finish<F::Output>>(
                 windows.left = column * width.stride;
                 windows.columns = taps_within(width, windows.left, width.occupied());
                 reduce_group(fold, &windows, &mut results);
+                if E::KEEPS && plane_len == 1 && windows.planes == GROUP {
+                    output[..GROUP].copy_from_slice(&results);
+                    continue;
+                }
                 for plane in 0..windows.planes {
                     let output = &mut output[plane * plane_len + row * output_width + column];
-                    let place = Place { plane: first_plane + plane, row, column };
-                    *output = if E::KEEPS {
-                        results[plane]
-                    } else {
-                        finish_one(sweep, finish, results[plane], place, *output)
-                    };
+                    *output = finish.apply_to_one(
+                        sweep,
+                        results[plane],
+                        Place { plane: first_plane + plane, row, column },
+                        *output,
+                    );
                 }
             }
         }
@@ -151,10 +169,27 @@ fn reduce_group<F: Fold>(fold: &F, windows: &Windows<Element<F>>, results: &mut 
     with_simd!(|simd| fold.reduce(simd, windows, results))
 }
 
-/// One lane gains nothing from a wide vector.
+/// Combines the lanes of each vector into one. Halving two vectors at a time keeps all lanes at work.
 #[inline(always)]
-fn finish_one<T: Lane>(sweep: &Sweep, finish: &impl Finish<T>, result: T, place: Place, old: T) -> T {
-    // SAFETY: every CPU has the baseline.
-    let simd = unsafe { Baseline::assume() };
-    finish.apply(sweep, Vector::splat(simd, result), place, &[old]).lanes()[0]
+pub fn combine_each<S: Simd, T: Lane>(
+    vectors: &[Vector<S, T>; GROUP],
+    combine: impl Fn(Vector<S, T>, Vector<S, T>) -> Vector<S, T>,
+) -> [T; GROUP] {
+    let (side, mut combined) = (block_lanes::<T>(), [T::default(); GROUP]);
+    for first in (0..GROUP).step_by(side) {
+        let mut halves = *vectors;
+        for round in 1..side.ilog2() + 1 {
+            for index in first..first + (side >> round) {
+                let (a, b) = (halves[index], halves[index + (side >> round)]);
+                halves[index] = combine(a.zip_low(b), a.zip_high(b));
+            }
+        }
+        let mut all = halves[first];
+        for _ in 0..(S::BYTES / 16).ilog2() {
+            let [low, high] = all.zip_blocks(all);
+            all = combine(low, high);
+        }
+        combined[first..first + side].copy_from_slice(&all.lanes()[..side]);
+    }
+    combined
 }

@@ -1,11 +1,12 @@
 //! The largest cell of a window, and where it is.
 
 use super::Sweep;
-use super::direct::{GROUP, Run, Windows};
-use super::emit::Finish;
+use super::direct::{GROUP, Run, Windows, combine_each};
+use super::finish::Finish;
 use super::fold::Fold;
+use super::rolling::{Roller, largest_roller};
 use super::source::{FloatOrder, Source};
-use super::taps::Taps;
+use super::staged::Taps;
 use super::tiles::Place;
 use crate::isa::{Lane, Simd, Vector};
 
@@ -18,10 +19,14 @@ impl<T: Lane, R: Source<Element = T, Cell = T>> Fold for Largest<R> {
     type Output = T;
     type Accumulator = T;
     type Plane<S: Simd> = R;
-    const DIRECT_CYCLES: [usize; 2] = [14, 1];
+    const DIRECT_CYCLES: [usize; 2] = [4, 1];
 
     fn source(&self) -> R {
         self.0
+    }
+
+    fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
+        Some(largest_roller::<T, R, K, STRIDE>())
     }
 
     #[inline(always)]
@@ -52,20 +57,20 @@ impl<T: Lane, R: Source<Element = T, Cell = T>> Fold for Largest<R> {
         let inserted = windows.sweep.inserts() && windows.has_inserted_cell();
         let floor = if inserted { self.0.inserted() } else { self.0.padding() };
         let largest = largest_cells(simd, self.0, floor, windows);
-        for plane in 0..windows.planes {
-            results[plane] = self.0.cells(largest[plane]).lanes()[0];
+        for (results, largest) in results.chunks_mut(Vector::<S, T>::LANES).zip(largest.chunks(Vector::<S, T>::LANES)) {
+            self.0.cells(Vector::load(simd, largest)).store(results);
         }
     }
 }
 
-/// The largest of `floor` and the elements of each window, in the first lane.
+/// The largest of `floor` and the elements of each window.
 #[inline(always)]
 fn largest_cells<S: Simd, T: Lane>(
     simd: S,
     source: impl Source<Element = T, Cell = T>,
     floor: T,
     windows: &Windows<T>,
-) -> [Vector<S, T>; GROUP] {
+) -> [T; GROUP] {
     let (floor, lanes) = (Vector::splat(simd, floor), Vector::<S, T>::LANES);
     let mut largest = [floor; GROUP];
     windows.for_each_run(
@@ -85,16 +90,11 @@ fn largest_cells<S: Simd, T: Lane>(
             }
         },
     );
-    for best in &mut largest[..windows.planes] {
-        for _ in 0..(S::BYTES / 16).ilog2() {
-            let [low, high] = best.zip_blocks(*best);
-            *best = low.max(high);
-        }
-        for _ in 0..(16 / size_of::<T>()).ilog2() {
-            *best = best.zip_low(*best).max(best.zip_high(*best));
-        }
-    }
-    largest
+    combine_each(
+        &largest,
+        #[inline(always)]
+        |a, b| a.max(b),
+    )
 }
 
 /// The first largest cell of a dense window, as the wrapping distance in the input from the window's corner.
@@ -163,7 +163,7 @@ impl Fold for Winner<'_> {
             #[inline(always)]
             |run: Run| {
                 for plane in 0..windows.planes {
-                    let (value, elements) = (largest[plane].lanes()[0], &windows.input[windows.starts[plane]..]);
+                    let (value, elements) = (largest[plane], &windows.input[windows.starts[plane]..]);
                     let (mut at, end) = (run.element, run.element + run.length);
                     while !found[plane] && at < end {
                         if Vector::load(simd, &elements[at..]).equal(Vector::splat(simd, value)).any()

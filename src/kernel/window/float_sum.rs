@@ -1,11 +1,17 @@
 //! The weighted sum of a window of floats, in a fixed order, with each product rounded before it is added.
 
+use std::mem::MaybeUninit;
+
+use super::Sweep;
 use super::direct::{GROUP, Run, Windows};
-use super::fold::Fold;
+use super::fold::{Fold, Order, numbered_width};
+use super::rolling::{Roller, float_sum_roller};
 use super::source::Floats;
-use super::taps::{Order, Tap, Taps, numbered_width};
-use crate::isa::{Simd, Vector};
+use super::staged::{Tap, Taps};
+use crate::isa::{Simd, Vector, prefetch};
 use crate::kernel::transpose::transpose_square;
+
+const SMALL_PLANE: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum FloatWeights<'a> {
@@ -72,6 +78,7 @@ impl Fold for FloatSum<'_> {
     type Accumulator = f32;
     type Plane<S: Simd> = Channel;
     const DIRECT_CYCLES: [usize; 2] = [4, 3];
+    const TAPS_PER_CYCLE: usize = 2;
 
     fn source(&self) -> Floats {
         Floats
@@ -83,6 +90,10 @@ impl Fold for FloatSum<'_> {
 
     fn varies_by_channel(&self) -> bool {
         self.bias.is_some() || matches!(self.weights, FloatWeights::PerChannel { .. })
+    }
+
+    fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
+        Some(float_sum_roller::<K, STRIDE>)
     }
 
     #[inline(always)]
@@ -125,8 +136,20 @@ impl Fold for FloatSum<'_> {
         let (height, width, lanes) = (&windows.sweep.height, &windows.sweep.width, Vector::<S, f32>::LANES);
         let (alternates, mirrored) = (self.order == Order::EvenAndOdd, self.order == Order::Mirrored);
         let odd_rows = height.dilation & numbered_width(width);
+        let mut spare = [const { MaybeUninit::uninit() }; 2];
+        let [input_spare, weight_spare] = &mut spare;
+        // Small planes are over before the hardware would prefetch them.
+        let plane_len = height.input * width.input;
+        let ahead = if plane_len <= SMALL_PLANE { GROUP * plane_len } else { 4 * GROUP };
         for first in (0..windows.planes).step_by(lanes) {
             let (starts, channels) = (&windows.starts[first..][..lanes], &windows.channels[first..][..lanes]);
+            let mut weight_starts = [0; GROUP];
+            if let FloatWeights::PerChannel { taps, .. } = self.weights {
+                for plane in 0..lanes {
+                    weight_starts[plane] = channels[plane] * taps;
+                }
+            }
+            let last_weights = weight_starts.into_iter().fold(0, usize::max);
             let (mut even, mut odd) = (Vector::zero(simd), Vector::zero(simd));
             windows.for_each_run(
                 mirrored,
@@ -136,36 +159,29 @@ impl Fold for FloatSum<'_> {
                     let (mut next, mut other) = if starts_odd { (odd, even) } else { (even, odd) };
                     for at in (0..run.length).step_by(lanes) {
                         let mut products = [Vector::zero(simd); GROUP];
-                        load_each(simd, windows.input, starts, 1, run.element + at, &mut products);
-                        let mut factors = [Vector::zero(simd); GROUP];
+                        let cells =
+                            Scattered::new(windows.input, starts, starts[lanes - 1], run.element + at, input_spare);
+                        for plane in 0..lanes {
+                            prefetch(cells.start(plane).wrapping_add(ahead).cast());
+                            products[plane] = cells.read(simd, plane);
+                        }
                         match self.weights {
-                            FloatWeights::Shared(&weight) => factors = [Vector::splat(simd, weight); GROUP],
+                            FloatWeights::Shared(&weight) => {
+                                for plane in 0..lanes {
+                                    products[plane] = products[plane] * Vector::splat(simd, weight);
+                                }
+                            }
                             FloatWeights::PerChannel { weights, taps } => {
                                 let tap = run.row * width.kernel + run.column + at;
                                 let tap = if mirrored { taps - 1 - tap } else { tap };
-                                load_each(simd, weights, channels, taps, tap, &mut factors);
+                                let weights =
+                                    Scattered::new(weights, &weight_starts[..lanes], last_weights, tap, weight_spare);
+                                for plane in 0..lanes {
+                                    products[plane] = products[plane] * weights.read(simd, plane);
+                                }
                             }
                         }
-                        let mask = Vector::first_lanes(simd, run.length - at);
-                        for plane in 0..lanes {
-                            products[plane] = (products[plane] * factors[plane]) & mask;
-                        }
-                        let rows = products;
-                        transpose_square(
-                            simd,
-                            #[inline(always)]
-                            |plane| rows[plane],
-                            #[inline(always)]
-                            |tap, column| products[tap] = column,
-                        );
-                        for tap in (0..lanes).step_by(2) {
-                            next = next + products[tap];
-                            if alternates {
-                                other = other + products[tap + 1];
-                            } else {
-                                next = next + products[tap + 1];
-                            }
-                        }
+                        add_columns(simd, products, run.length - at, alternates, [&mut next, &mut other]);
                     }
                     (even, odd) = if starts_odd { (other, next) } else { (next, other) };
                 },
@@ -180,29 +196,76 @@ impl Fold for FloatSum<'_> {
     }
 }
 
-/// A vector from `at` in each of the `units`, which are `size` elements long.
+/// Adds the first `count` columns of a square to the first sum, in order, or by turns to both if they `alternate`.
 #[inline(always)]
-fn load_each<S: Simd>(
+fn add_columns<S: Simd>(
     simd: S,
-    all: &[f32],
-    units: &[usize],
-    size: usize,
-    at: usize,
-    vectors: &mut [Vector<S, f32>; GROUP],
+    rows: [Vector<S, f32>; GROUP],
+    count: usize,
+    alternate: bool,
+    [next, other]: [&mut Vector<S, f32>; 2],
 ) {
-    for lane in 0..Vector::<S, f32>::LANES {
-        let start = units[lane] * size + at;
-        vectors[lane] = match all.get(start..start + Vector::<S, f32>::LANES) {
-            Some(whole) => Vector::load(simd, whole),
-            None => Vector::load(simd, &padded_tail(&all[start..])),
-        };
+    let (lanes, mask, mut columns) = (Vector::<S, f32>::LANES, Vector::first_lanes(simd, count), rows);
+    transpose_square(
+        simd,
+        #[inline(always)]
+        |row| rows[row] & mask,
+        #[inline(always)]
+        |index, column| columns[index] = column,
+    );
+    if alternate {
+        for pair in 0..lanes / 2 {
+            (*next, *other) = (*next + columns[2 * pair], *other + columns[2 * pair + 1]);
+        }
+    } else {
+        for column in 0..lanes {
+            *next = *next + columns[column];
+        }
+    }
+}
+
+type Spare = MaybeUninit<[[f32; GROUP]; GROUP]>;
+
+/// Places in an array, at each of which a whole vector can be read.
+struct Scattered<'a> {
+    origin: *const f32,
+    starts: &'a [usize],
+}
+
+impl<'a> Scattered<'a> {
+    /// The places are `at` elements past the `starts`, of which `last` is the greatest. Near the end of the array, they are
+    /// copied to `spare`.
+    #[inline(always)]
+    fn new(all: &'a [f32], starts: &'a [usize], last: usize, at: usize, spare: &'a mut Spare) -> Self {
+        const ROWS: [usize; GROUP] = [0, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240];
+        if last + at + GROUP <= all.len() {
+            Self { origin: all[at..].as_ptr(), starts }
+        } else {
+            Self { origin: copy_rows(&all[at..], starts, spare), starts: &ROWS[..starts.len()] }
+        }
+    }
+
+    #[inline(always)]
+    fn start(&self, index: usize) -> *const f32 {
+        self.origin.wrapping_add(self.starts[index])
+    }
+
+    #[inline(always)]
+    fn read<S: Simd>(&self, simd: S, index: usize) -> Vector<S, f32> {
+        // SAFETY: `new` has seen to it.
+        unsafe { Vector::read(simd, self.start(index)) }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn padded_tail(tail: &[f32]) -> [f32; GROUP] {
-    let mut padded = [0.0; GROUP];
-    padded[..tail.len()].copy_from_slice(tail);
-    padded
+fn copy_rows(all: &[f32], starts: &[usize], spare: &mut Spare) -> *const f32 {
+    let rows = spare.write([[0.0; GROUP]; GROUP]);
+    for (row, &start) in rows.iter_mut().zip(starts) {
+        match all[start..].first_chunk() {
+            Some(whole) => *row = *whole,
+            None => row[..all.len() - start].copy_from_slice(&all[start..]),
+        }
+    }
+    rows.as_ptr().cast()
 }

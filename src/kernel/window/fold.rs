@@ -1,14 +1,36 @@
 //! What is computed over a window.
 
+use super::Sweep;
 use super::direct::{GROUP, Windows};
+use super::rolling::Roller;
 use super::source::Source;
-use super::taps::{Order, Taps};
+use super::staged::Taps;
 use crate::isa::{Lane, Simd};
+use crate::shape::Axis;
 
 pub type Element<F> = <<F as Fold>::Source as Source>::Element;
 pub type Cell<F> = <<F as Fold>::Source as Source>::Cell;
 
-pub trait Fold: Sync {
+/// The order in which a fold takes the taps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// Row by row.
+    Rows,
+    /// Row by row, with the weights taken from the far end.
+    Mirrored,
+    /// Row by row, in two lists: the cells with even numbers, and those with odd ones. See [`numbered_width`].
+    EvenAndOdd,
+    /// In two lists: taps that also stand for the one staged next to them, and taps that have no such partner.
+    Pairs,
+}
+
+/// The cells of a window are numbered row by row, holes included, in rows of this width.
+#[inline]
+pub fn numbered_width(width: &Axis) -> usize {
+    ((width.kernel - 1) * width.dilation + 1).min(width.extended().unwrap_or(usize::MAX))
+}
+
+pub trait Fold: Sized + Sync {
     type Source: Source;
     type Output: Lane;
     /// A lane of the registers that accumulate.
@@ -17,6 +39,9 @@ pub trait Fold: Sync {
     type Plane<S: Simd>: Copy;
     /// Rough cycles that [`Self::reduce`] spends on a window, and on each vector of its cells.
     const DIRECT_CYCLES: [usize; 2];
+
+    /// Roughly how many taps of a vector of windows its roller takes in a cycle.
+    const TAPS_PER_CYCLE: usize = 4;
 
     fn source(&self) -> Self::Source;
 
@@ -27,6 +52,11 @@ pub trait Fold: Sync {
     /// Whether planes differ in anything but their input. If not, a vector may span several.
     fn varies_by_channel(&self) -> bool {
         false
+    }
+
+    /// The loop for windows of `K` by `K` cells, if there is one.
+    fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
+        None
     }
 
     /// `spare` has a word for each tap, and lasts until the next call.

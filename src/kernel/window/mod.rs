@@ -1,33 +1,34 @@
 //! A window that slides over each plane of a tensor: depthwise convolution and every kind of pooling.
 //!
-//! A tile of the input is *staged* with its padding, and split by the phases of the stride. In that copy each tap lies at
-//! one distance from every output, so a [`Fold`] runs over rows and planes as over one long line, with its lanes full
-//! however narrow the map is. The few results that fall between rows are dropped when the others are *emitted*.
+//! A [`Fold`] says what is computed over a window, its `Source` what the cells and the padding are, and a `Finish` what
+//! becomes of the result. [`slide`] takes them along one of three routes:
 //!
-//! That wastes work on windows that are long and far apart, as in global pooling. Those are reduced *directly*.
+//! - [`rolling`], for small square windows at stride 1 or 2;
+//! - [`staged`], for any other stride, dilation or insertion;
+//! - [`direct`], for windows that are long and far apart, as in global pooling.
 
 mod byte_sum;
 mod direct;
-mod emit;
 mod extreme;
+mod finish;
 mod float_sum;
 mod fold;
-mod layout;
+mod rolling;
 mod source;
-mod stage;
-mod taps;
+mod staged;
 mod tiles;
 
 pub use byte_sum::{ByteSum, ByteWeights, Shifted};
-pub use emit::{AddOld, Keep, PerArea};
 pub use extreme::{Largest, Position, Winner};
+pub use finish::{AddOld, Keep, PerArea};
 pub use float_sum::{FloatSum, FloatWeights};
+pub use fold::Order;
 pub use source::{Centred, FloatOrder, Ranked};
-pub use taps::Order;
 
-use emit::Finish;
+use finish::Finish;
 use fold::{Element, Fold};
-use layout::Layout;
+use rolling::Rolling;
+use staged::Layout;
 
 use crate::error::Result;
 use crate::shape::Axis;
@@ -59,6 +60,11 @@ impl Sweep {
     }
 
     #[inline(always)]
+    fn channel_of(&self, plane: usize) -> usize {
+        if plane < self.channels { plane } else { plane % self.channels }
+    }
+
+    #[inline(always)]
     fn channel_after(&self, channel: usize) -> usize {
         if channel + 1 == self.channels { 0 } else { channel + 1 }
     }
@@ -70,11 +76,11 @@ impl Sweep {
 }
 
 /// Fills `output`, which is whole planes, with the fold of each window.
-pub fn slide<F: Fold>(
+pub fn slide<F: Fold, E: Finish<F::Output>>(
     threads: Threads,
     sweep: &Sweep,
     fold: &F,
-    finish: &impl Finish<F::Output>,
+    finish: &E,
     input: &[Element<F>],
     output: &mut [F::Output],
 ) -> Result {
@@ -95,24 +101,52 @@ pub fn slide<F: Fold>(
     assert!(planes * plane == output.len() && sweep.input_start(planes - 1 + sweep.multiplier) <= input.len());
 
     // Only the shape of a plane decides the route, so that results cannot depend on the batch.
+    if let Some(rolling) = &Rolling::new(sweep, fold, planes) {
+        let (unit, scratch_bytes) = (rolling.tiling.unit(sweep), rolling.scratch_bytes());
+        return share(
+            threads,
+            rolling.cycles.saturating_mul(planes),
+            unit,
+            scratch_bytes,
+            output,
+            |start, output, scratch| {
+                rolling.run(fold, finish, input, start, output, scratch);
+            },
+        );
+    }
     let direct_cycles = direct::cycles::<F>(sweep);
-    let layout = Layout::new(sweep, fold, planes).filter(|layout| layout.cycles <= direct_cycles);
-    let cycles = layout.as_ref().map_or(direct_cycles, |layout| layout.cycles);
-    let workers = threads.workers_for((cycles.saturating_mul(planes) / CYCLES_PER_NANO) as u64);
-    let len = output.len();
-    let task_len = |unit: usize| match workers {
-        1 => len,
-        _ => len.div_ceil(workers * TASKS_PER_WORKER).next_multiple_of(unit),
-    };
+    if let Some(layout) = &Layout::new(sweep, fold, planes).filter(|layout| layout.cycles <= direct_cycles) {
+        let (unit, scratch_bytes) = (layout.tiling.unit(sweep), layout.scratch_bytes::<F>());
+        return share(
+            threads,
+            layout.cycles.saturating_mul(planes),
+            unit,
+            scratch_bytes,
+            output,
+            |start, output, scratch| {
+                staged::run(layout, fold, finish, input, start, output, scratch);
+            },
+        );
+    }
+    let unit = plane * if planes >= 2 * direct::GROUP { direct::GROUP } else { 1 };
+    share(threads, direct_cycles.saturating_mul(planes), unit, 0, output, |start, output, _| {
+        direct::reduce(sweep, fold, finish, input, start / plane, output);
+    })
+}
 
-    let Some(layout) = &layout else {
-        let task_len = task_len(plane * (planes / workers).clamp(1, direct::GROUP));
-        return threads.for_each_chunk(workers, output, task_len, 0, |task, output, _| {
-            direct::reduce(sweep, fold, finish, input, task * task_len / plane, output);
-        });
-    };
-    let task_len = task_len(if layout.banded { sweep.output_width } else { plane });
-    threads.for_each_chunk(workers, output, task_len, layout.scratch_bytes::<F>(), |task, output, scratch| {
-        tiles::run(layout, fold, finish, input, task * task_len, output, scratch);
+/// Calls `task` with parts of `output` that are multiples of `unit`, and with where each starts.
+#[inline(always)]
+fn share<T: Send>(
+    threads: Threads,
+    cycles: usize,
+    unit: usize,
+    scratch_bytes: usize,
+    output: &mut [T],
+    task: impl Fn(usize, &mut [T], &mut [u8]) + Sync,
+) -> Result {
+    let (workers, len) = (threads.workers_for((cycles / CYCLES_PER_NANO) as u64), output.len());
+    let part = if workers == 1 { len } else { len.div_ceil(workers * TASKS_PER_WORKER).next_multiple_of(unit) };
+    threads.for_each_chunk(workers, output, part, scratch_bytes, |index, output, scratch| {
+        task(index * part, output, scratch)
     })
 }

@@ -48,6 +48,12 @@ pub trait Source: Copy + Sync {
     /// Converts the first lanes.
     fn cells<S: Simd>(self, elements: Vector<S, Self::Element>) -> Vector<S, Self::Cell>;
 
+    /// Makes the cells outside `mask` no greater than the padding.
+    #[inline(always)]
+    fn losing_outside<S: Simd>(cells: Vector<S, Self::Cell>, mask: Vector<S, Self::Cell>) -> Vector<S, Self::Cell> {
+        cells & mask
+    }
+
     /// `N` vectors of cells, from element `at` of the rows.
     ///
     /// # Safety
@@ -120,6 +126,12 @@ impl<const MERGES: bool> Source for FloatOrder<MERGES> {
         f32::MIN
     }
 
+    /// All ones is a NaN.
+    #[inline(always)]
+    fn losing_outside<S: Simd>(cells: Vector<S, f32>, mask: Vector<S, f32>) -> Vector<S, f32> {
+        cells | (mask ^ Vector::splat(cells.simd(), u32::MAX).cast())
+    }
+
     #[inline(always)]
     fn cells<S: Simd>(self, elements: Vector<S, f32>) -> Vector<S, f32> {
         elements
@@ -153,9 +165,9 @@ impl Source for Ranked {
 #[derive(Clone, Copy)]
 pub struct Centred {
     /// Makes signed bytes unsigned.
-    flip: u8,
+    pub(super) flip: u8,
     /// The zero point after that.
-    centre: i16,
+    pub(super) centre: i16,
 }
 
 impl Centred {

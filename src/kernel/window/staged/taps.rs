@@ -3,19 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::layout::Layout;
-use crate::shape::Axis;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    /// Row by row.
-    Rows,
-    /// Row by row, with the weights taken from the far end.
-    Mirrored,
-    /// Row by row, in two lists: the cells with even numbers, and those with odd ones. See [`numbered_width`].
-    EvenAndOdd,
-    /// In two lists: taps that also stand for the one staged next to them, and taps that have no such partner.
-    Pairs,
-}
+use crate::kernel::window::fold::{Order, numbered_width};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -38,12 +26,6 @@ pub struct Taps<'a> {
     pub first: usize,
     /// Weights from one of a pair to the other.
     pub partner: usize,
-}
-
-/// The cells of a window are numbered row by row, holes included, in rows of this width.
-#[inline]
-pub fn numbered_width(width: &Axis) -> usize {
-    ((width.kernel - 1) * width.dilation + 1).min(width.extended().unwrap_or(usize::MAX))
 }
 
 pub fn list<'a>(layout: &Layout, order: Order, space: &'a mut [Tap]) -> Taps<'a> {

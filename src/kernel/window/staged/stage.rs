@@ -3,12 +3,11 @@
 //! The padding is written once and outlasts the tile. Rows are copied in whole vectors, in rising order, with padding in
 //! the lanes that run over: those land on padding, or on a row that is yet to be copied.
 
-use std::ops::Range;
-
 use super::layout::Layout;
-use super::source::{Rows, Source};
-use super::tiles::Tile;
+use super::scatter::scatter;
 use crate::isa::{Simd, Vector, with_simd};
+use crate::kernel::window::source::{Rows, Source};
+use crate::kernel::window::tiles::Tile;
 
 /// `padded` says that `cells` still holds an earlier tile of the same columns.
 #[inline(never)]
@@ -81,7 +80,7 @@ fn copy<S: Simd, R: Source, const PHASES: usize>(
         let end = if height.input == 0 { 0 } else { rows_before(bottom).min(staged_rows) };
         let first = rows_before((height.pad_before + 1).saturating_sub(merged_rows)).min(end);
         let strip_start = strip * layout.strip_pitch;
-        if layout.banded {
+        if layout.tiling.banded {
             for phase in 0..PHASES {
                 let rows = &mut cells[phase * layout.phase_pitch + strip_start..][..staged_rows * row_pitch];
                 rows[..first * row_pitch].fill(source.padding());
@@ -162,54 +161,6 @@ impl<S: Simd, R: Source, const PHASES: usize> RowCopier<S, R, PHASES> {
                 [self.source.read::<S, 1, NEAR_END>(simd, rows, at)[0]; 2]
             } else {
                 self.source.read_phases::<S, NEAR_END>(simd, rows, 2 * at)
-            }
-        }
-    }
-}
-
-/// Stages a map with inserted cells over fresh padding. `columns` are the tile's cells of the extended map.
-#[inline(always)]
-fn scatter<S: Simd, R: Source>(
-    simd: S,
-    layout: &Layout,
-    source: R,
-    tile: &Tile,
-    columns: Range<usize>,
-    input: &[R::Element],
-    cells: &mut [R::Cell],
-) {
-    let Layout { sweep, phase_bits, phase_pitch, .. } = *layout;
-    let (height, width, odd) = (&sweep.height, &sweep.width, phase_bits as usize);
-    let (inner_rows, inner_columns, apart) = (height.unpadded(), width.unpadded(), width.insert + 1);
-    let inner = inner_columns.start.max(columns.start)..inner_columns.end.min(columns.end);
-    if inner.is_empty() {
-        return;
-    }
-    let elements_before = |cell: usize| (cell - width.pad_before).div_ceil(apart).min(width.input);
-    let elements = elements_before(inner.start)..elements_before(inner.end);
-    for strip in 0..layout.strips {
-        for row in 0..tile.rows + layout.halo_rows {
-            let y = (tile.first.row + row) * height.stride + strip * height.dilation;
-            let input_row = height.element_at(y);
-            for plane in 0..tile.planes {
-                let cells =
-                    &mut cells[strip * layout.strip_pitch + plane * layout.plane_pitch + row * layout.row_pitch..];
-                if source.inserted() != source.padding() && inner_rows.contains(&y) {
-                    for phase in 0..=odd {
-                        let position =
-                            |cell| phase * phase_pitch + ((cell - columns.start + odd - phase) >> phase_bits);
-                        cells[position(inner.start)..position(inner.end)].fill(source.inserted());
-                    }
-                }
-                let Some(input_row) = input_row else { continue };
-                let input = &input[sweep.input_start(tile.first.plane + plane) + input_row * width.input..];
-                for first in elements.clone().step_by(Vector::<S, R::Cell>::LANES) {
-                    let converted = source.cells(Vector::load(simd, &input[first..]));
-                    for (element, &value) in (first..elements.end).zip(converted.lanes()) {
-                        let cell = width.pad_before + element * apart - columns.start;
-                        cells[(cell & odd) * phase_pitch + (cell >> phase_bits)] = value;
-                    }
-                }
             }
         }
     }

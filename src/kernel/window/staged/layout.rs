@@ -4,11 +4,12 @@
 //! row meets, a stride apart; kernel rows that meet the same ones share it. Columns are split in two phases at most, since
 //! vectors do that cheaply. What is left of the stride is computed in full, and then skipped.
 
-use super::Sweep;
-use super::fold::{Cell, Fold};
-use super::source::Source;
-use super::taps::{Order, Tap};
+use super::taps::Tap;
 use crate::isa::vector_bytes;
+use crate::kernel::window::Sweep;
+use crate::kernel::window::fold::{Cell, Fold, Order};
+use crate::kernel::window::source::Source;
+use crate::kernel::window::tiles::{Tiling, even_bands};
 
 /// Staged cells and their results should stay in the first-level cache.
 const TILE_BYTES: usize = 12 << 10;
@@ -33,12 +34,7 @@ pub enum Line {
 
 pub struct Layout<'a> {
     pub sweep: &'a Sweep,
-    /// The most planes, rows and columns of output in a tile.
-    pub planes: usize,
-    pub rows: usize,
-    pub columns: usize,
-    /// A tile is part of one plane.
-    pub banded: bool,
+    pub tiling: Tiling,
     /// The base-2 logarithm of the number of column phases.
     pub phase_bits: u32,
     /// Positions from one wanted result to the next.
@@ -101,7 +97,7 @@ impl<'a> Layout<'a> {
             // Each band stages its halo anew, so it should be several times as tall.
             let wanted = (TILE_BYTES / row_bytes).saturating_sub(halo_rows).max(4 * halo_rows).max(1);
             let rows = wanted.min((MOST_TILE_BYTES / row_bytes).checked_sub(halo_rows).filter(|&rows| rows > 0)?);
-            (1, output_height.div_ceil(output_height.div_ceil(rows)))
+            (1, even_bands(output_height, rows))
         };
         let plane_pitch = (rows + halo_rows) * row_pitch;
         let strip_pitch = planes * plane_pitch;
@@ -126,10 +122,7 @@ impl<'a> Layout<'a> {
 
         Some(Self {
             sweep,
-            planes,
-            rows,
-            columns,
-            banded,
+            tiling: Tiling { planes, rows, columns, banded },
             phase_bits,
             step,
             merged_rows,

@@ -1,0 +1,105 @@
+//! The last step of an output, which may depend on its place.
+
+use super::Sweep;
+use super::tiles::{Place, Tile};
+use crate::isa::native::Baseline;
+use crate::isa::{Lane, Simd, Vector, with_simd};
+use crate::shape::Axis;
+
+pub trait Finish<T: Lane>: Sync {
+    /// The results are the outputs.
+    const KEEPS: bool = false;
+
+    /// The outputs from `place` along its row. `old` is what they replace, and may be shorter than a vector.
+    fn apply<S: Simd>(&self, sweep: &Sweep, results: Vector<S, T>, place: Place, old: &[T]) -> Vector<S, T>;
+
+    /// One lane gains nothing from a wide vector.
+    #[inline(always)]
+    fn apply_to_one(&self, sweep: &Sweep, result: T, place: Place, old: T) -> T {
+        // SAFETY: every CPU has the baseline.
+        let simd = unsafe { Baseline::assume() };
+        self.apply(sweep, Vector::splat(simd, result), place, &[old]).lanes()[0]
+    }
+}
+
+pub struct Keep;
+
+impl<T: Lane> Finish<T> for Keep {
+    const KEEPS: bool = true;
+
+    #[inline(always)]
+    fn apply<S: Simd>(&self, _: &Sweep, results: Vector<S, T>, _: Place, _: &[T]) -> Vector<S, T> {
+        results
+    }
+}
+
+/// Adds the old output.
+pub struct AddOld;
+
+impl Finish<f32> for AddOld {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, _: &Sweep, results: Vector<S, f32>, _: Place, old: &[f32]) -> Vector<S, f32> {
+        results + Vector::load(results.simd(), old)
+    }
+}
+
+/// Divides by the area of the window clipped to the padded map. The sum of a window outside it stays 0.
+pub struct PerArea;
+
+impl Finish<f32> for PerArea {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, sweep: &Sweep, sums: Vector<S, f32>, place: Place, old: &[f32]) -> Vector<S, f32> {
+        let cells = |axis: &Axis, output: usize| {
+            let padded = axis.pad_before + axis.input + axis.pad_after;
+            padded.saturating_sub(output * axis.stride).clamp(1, axis.kernel)
+        };
+        let (simd, count) = (sums.simd(), old.len().min(Vector::<S, f32>::LANES));
+        let area =
+            |lane| (cells(&sweep.height, place.row) as u64 * cells(&sweep.width, place.column + lane) as u64) as f32;
+        if cells(&sweep.width, place.column + count - 1) == sweep.width.kernel {
+            return sums / Vector::splat(simd, area(0));
+        }
+        let mut areas = [1.0; 16];
+        for lane in 0..count {
+            areas[lane] = area(lane);
+        }
+        sums / Vector::load(simd, &areas)
+    }
+}
+
+/// `output` starts with the tile. The `pitches` are those of the results' planes and rows, and a vector may be read from any.
+#[inline(never)]
+pub fn finish_tile<T: Lane>(
+    sweep: &Sweep,
+    finish: &impl Finish<T>,
+    tile: &Tile,
+    results: &[T],
+    pitches: [usize; 2],
+    output: &mut [T],
+) {
+    with_simd!(|simd| finish_rows(simd, *sweep, finish, tile, results, pitches, output))
+}
+
+#[inline(always)]
+fn finish_rows<S: Simd, T: Lane>(
+    simd: S,
+    sweep: Sweep,
+    finish: &impl Finish<T>,
+    tile: &Tile,
+    results: &[T],
+    [plane_pitch, row_pitch]: [usize; 2],
+    output: &mut [T],
+) {
+    let (lanes, first) = (Vector::<S, T>::LANES, tile.first);
+    for plane in 0..tile.planes {
+        for row in 0..tile.rows {
+            let results = &results[plane * plane_pitch + row * row_pitch..];
+            let output = &mut output[(plane * tile.rows + row) * sweep.output_width..][..tile.columns];
+            for (index, output) in output.chunks_mut(lanes).enumerate() {
+                let column = index * lanes;
+                let place = Place { plane: first.plane + plane, row: first.row + row, column: first.column + column };
+                finish.apply(&sweep, Vector::load(simd, &results[column..][..lanes]), place, output).store(output);
+            }
+        }
+    }
+}
