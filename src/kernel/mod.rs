@@ -12,5 +12,6 @@ pub mod reduce;
 pub mod resize;
 pub mod saturator;
 pub mod search;
+pub mod spreader;
 pub mod transpose;
 pub mod window;

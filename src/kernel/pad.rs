@@ -5,20 +5,12 @@
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
 
 use super::elementwise::workers_and_tasks;
+use super::spreader::Spreader;
 use crate::error::Result;
 use crate::isa::{Simd, Vector, with_simd};
 use crate::shape::Axis;
 use crate::threads::Threads;
 
-/// Bytes that one shuffle can reach.
-const BLOCK: usize = 16;
-/// The index with which a shuffle picks no byte.
-const NO_BYTE: u8 = 0x80;
-/// The most inserted cells between two elements for which there is a shuffle.
-const MAX_SHUFFLED_INSERT: usize = 7;
-/// Elements in a row, and in one shuffle, below which storing them one by one is as fast.
-const MIN_SHUFFLED_ROW: usize = 8;
-const MIN_SHUFFLED_STEP: usize = 4;
 /// Rows from which the C library's copy, which aligns its stores, repays its call.
 const LONG_ROW_BYTES: usize = 1024;
 
@@ -64,25 +56,29 @@ impl<T: Pod + Send + Sync> Plane<'_, T> {
         let Axis { input: count, insert, .. } = *self.width;
         let (simd, cells) = (background.simd(), (count - 1) * insert + count);
         macro_rules! each_row {
-            ($covered:expr, |$source:ident, $row:ident| $place:expr) => {
+            ($cells:expr, $covered:expr, |$source:ident, $row:ident| $place:expr) => {
                 self.for_each_row(
                     background,
                     first_row,
                     band,
-                    [cells, $covered],
+                    [$cells, $covered],
                     #[inline(always)]
                     |$source, $row| $place,
                 )
             };
         }
-        if cells == count {
-            each_row!(cells, |source, row| copy(simd, cast_slice(&source[..count]), cast_slice_mut(row)));
+        if cells == count && count < S::BYTES / size_of::<T>() {
+            each_row!(count, count, |source, row| Vector::<S, u8>::load(simd, cast_slice(&source[..count]))
+                .store(cast_slice_mut(row)));
+        } else if cells == count {
+            each_row!(count, count, |source, row| copy(simd, cast_slice(&source[..count]), cast_slice_mut(row)));
         } else if let Some(spreader) = Spreader::new::<T>(self.width, background) {
-            each_row!(cells, |source, row| spreader.spread(cast_slice(source), cast_slice_mut(row)));
+            each_row!(cells, cells, |source, row| spreader.spread(cast_slice(source), cast_slice_mut(row)));
         } else {
-            each_row!(0, |source, row| {
-                for (index, &element) in source[..count].iter().enumerate() {
-                    row[index * (insert + 1)] = element;
+            each_row!(cells, 0, |source, row| {
+                for index in 0..count {
+                    // SAFETY: the row has `cells` cells, of which the last element takes the last.
+                    unsafe { *row.get_unchecked_mut(index * (insert + 1)) = source[index] };
                 }
             });
         }
@@ -99,20 +95,23 @@ impl<T: Pod + Send + Sync> Plane<'_, T> {
         [cells, covered]: [usize; 2],
         place: impl Fn(&[T], &mut [T]),
     ) {
-        let Self { input, height, width, columns, .. } = *self;
+        let Self { input: mut source, height, width, columns, .. } = *self;
         // Where there is a second row, these do not overflow.
-        let period = height.insert.saturating_add(1);
-        let rows_done =
-            if first_row > height.pad_before { (first_row - height.pad_before).div_ceil(period) } else { 0 };
-        let mut filled = 0;
-        if rows_done < height.input {
-            let mut source = &input[rows_done * width.input..];
-            let mut start = (height.pad_before + rows_done * period - first_row) * columns + width.pad_before;
-            while !source.is_empty() && start < band.len() {
-                let end = start + cells;
-                filled = fill(background, band, filled, end - covered).max(end);
-                place(source, &mut band[start..end]);
-                (source, start) = (&source[width.input..], start.wrapping_add(period.wrapping_mul(columns)));
+        let (period, count) = (height.insert.saturating_add(1), width.input);
+        let (mut row, pitch) = (height.pad_before, period.wrapping_mul(columns));
+        if first_row > row {
+            let rows_done = (first_row - row).div_ceil(period);
+            (row, source) =
+                (row.wrapping_add(rows_done.wrapping_mul(period)), &source[rows_done.min(height.input) * count..]);
+        }
+        let (mut filled, mut start) =
+            (0, row.wrapping_sub(first_row).wrapping_mul(columns).wrapping_add(width.pad_before));
+        if let Some(last_start) = band.len().checked_sub(cells) {
+            while source.len() >= count && start <= last_start {
+                filled = fill(background, band, filled, start + cells - covered).max(start + cells);
+                // SAFETY: the cells end within the band, by the loop's condition.
+                place(source, unsafe { band.get_unchecked_mut(start..start + cells) });
+                (source, start) = (&source[count..], start.wrapping_add(pitch));
             }
         }
         fill(background, band, filled, band.len());
@@ -146,12 +145,11 @@ fn fill<S: Simd, T: Pod>(value: Vector<S, u8>, band: &mut [T], mut start: usize,
     start
 }
 
+/// Copies a vector or more.
 #[inline(always)]
 fn copy<S: Simd>(simd: S, source: &[u8], target: &mut [u8]) {
     let bytes = source.len();
-    if bytes < S::BYTES {
-        Vector::load(simd, source).store(&mut target[..bytes]);
-    } else if bytes < LONG_ROW_BYTES {
+    if bytes < LONG_ROW_BYTES {
         let (last, target) = (bytes - S::BYTES, &mut target[..bytes]);
         let mut position = 0;
         while position < last {
@@ -162,60 +160,4 @@ fn copy<S: Simd>(simd: S, source: &[u8], target: &mut [u8]) {
     } else {
         target.copy_from_slice(source);
     }
-}
-
-/// Puts inserted cells between the elements of a row.
-struct Spreader<S: Simd> {
-    indices: Vector<S, u8>,
-    /// The inserted cells, with zeros where elements go.
-    between: Vector<S, u8>,
-    /// Bytes that one vector takes from the input.
-    taken: usize,
-    /// Bytes that they become.
-    given: usize,
-}
-
-impl<S: Simd> Spreader<S> {
-    /// Gives none where shuffling would not pay.
-    #[inline(always)]
-    fn new<T>(width: &Axis, inserted: Vector<S, u8>) -> Option<Self> {
-        if width.input < MIN_SHUFFLED_ROW {
-            return None;
-        }
-        let (simd, pitch) = (inserted.simd(), width.insert + 1);
-        let indices = Vector::load(simd, const { &spreading_indices(size_of::<T>()) }.get(width.insert - 1)?);
-        let elements = (S::BYTES / pitch).min(BLOCK) / size_of::<T>();
-        let (between, taken) = (indices.equal(Vector::splat(simd, NO_BYTE)) & inserted, elements * size_of::<T>());
-        (elements >= MIN_SHUFFLED_STEP).then_some(Self { indices, between, taken, given: taken * pitch })
-    }
-
-    /// Fills `target` from the start of `source`.
-    #[inline(always)]
-    fn spread(&self, source: &[u8], target: &mut [u8]) {
-        let (simd, mut read, mut written) = (self.indices.simd(), 0, 0);
-        while written < target.len() {
-            let rest = &source[read..];
-            let block = if rest.len() >= BLOCK {
-                Vector::splat_block(simd, rest)
-            } else {
-                Vector::splat_block(simd, Vector::load(simd, rest).lanes())
-            };
-            (block.shuffle_bytes(self.indices) | self.between).store(&mut target[written..]);
-            (read, written) = (read + self.taken, written + self.given);
-        }
-    }
-}
-
-/// For each count of inserted cells from 1, the shuffle that spreads a block over the widest vector.
-const fn spreading_indices(element_bytes: usize) -> [[u8; 64]; MAX_SHUFFLED_INSERT] {
-    let (mut tables, mut entry) = ([[NO_BYTE; 64]; MAX_SHUFFLED_INSERT], 0);
-    while entry < MAX_SHUFFLED_INSERT * BLOCK {
-        let (insert, from) = (entry / BLOCK + 1, entry % BLOCK);
-        let to = from + from / element_bytes * insert * element_bytes;
-        if to < 64 {
-            tables[insert - 1][to] = from as u8;
-        }
-        entry += 1;
-    }
-    tables
 }
