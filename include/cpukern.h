@@ -27,17 +27,6 @@
 // No kernel meets the caller's constraints. Nothing was written.
 #define CPUKERN_ERR_NO_KERNEL 101
 
-// How an accumulator `a` takes in an element `b`. For bool, any non-zero byte is true and the result is 0 or 1.
-// complex64 adds by parts, and is ordered by its real part and then by its imaginary part.
-typedef enum cpukern_reduce_op {
-  // `a + b`. Integers wrap. f16 and bf16 round once, ties to even, and keep subnormals. For bool it is OR.
-  CPUKERN_REDUCE_SUM = 0,
-  // `a > b ? a : b`, so `b`'s bits on a tie, on opposite zeros and when either is NaN. For bool it is OR.
-  CPUKERN_REDUCE_MAX = 1,
-  // `a < b ? a : b`. For bool it is AND.
-  CPUKERN_REDUCE_MIN = 2,
-} cpukern_reduce_op;
-
 // The type of a buffer's elements.
 typedef enum cpukern_dtype {
   // One byte; any but zero is true.
@@ -60,6 +49,84 @@ typedef enum cpukern_dtype {
   CPUKERN_COMPLEX64 = 13,
 } cpukern_dtype;
 
+// How a product is run.
+typedef enum cpukern_gemm_method {
+  // No preference. It is never an answer.
+  CPUKERN_GEMM_DEFAULT = 0,
+  // Batches of one row, run as the rows of one product.
+  CPUKERN_GEMV_BATCHED = 1,
+  // One row, and a B that was packed beforehand.
+  CPUKERN_GEMV_PRETRANSPOSED = 2,
+  // One row, and B read in place.
+  CPUKERN_GEMV_NATIVE = 3,
+  // B is read in place, and so is A unless the instruction cannot take it as it is.
+  CPUKERN_GEMM_NATIVE = 4,
+  // Only B is packed.
+  CPUKERN_GEMM_HYBRID = 5,
+  // A and B are packed.
+  CPUKERN_GEMM_INTERLEAVED = 6,
+} cpukern_gemm_method;
+
+// How an accumulator `a` takes in an element `b`. For bool, any non-zero byte is true and the result is 0 or 1.
+// complex64 adds by parts, and is ordered by its real part and then by its imaginary part.
+typedef enum cpukern_reduce_op {
+  // `a + b`. Integers wrap. f16 and bf16 round once, ties to even, and keep subnormals. For bool it is OR.
+  CPUKERN_REDUCE_SUM = 0,
+  // `a > b ? a : b`, so `b`'s bits on a tie, on opposite zeros and when either is NaN. For bool it is OR.
+  CPUKERN_REDUCE_MAX = 1,
+  // `a < b ? a : b`. For bool it is AND.
+  CPUKERN_REDUCE_MIN = 2,
+} cpukern_reduce_op;
+
+// The B of every multi, packed for one kernel. Any number of threads may use it at once.
+typedef struct cpukern_packed_b cpukern_packed_b;
+
+// `C[u][b] = alpha * A[u][b] * B[u] + beta * C[u][b]`, for each multi `u` and each batch `b`. Matrices are row-major, and
+// strides count elements. Any size may be 0.
+//
+// The types of A, B and C may be: U8 U8 U32; I8 I8 I32; U8 I8 I32; F16 F16 F16; BF16 BF16 F32; BF16 BF16 BF16; F32 F32 F32.
+// Floats are summed in f32, and bf16 products may flush subnormals. Integer sums wrap at 32 bits. Unless alpha is 1 and
+// beta is 0 or 1, they are then scaled in f64, rounded with ties away from zero, and saturated.
+typedef struct cpukern_gemm_problem {
+  // `sizeof(cpukern_gemm_problem)`.
+  size_t struct_size;
+  enum cpukern_dtype a_type;
+  enum cpukern_dtype b_type;
+  enum cpukern_dtype c_type;
+  // A is stored as `k` rows of `m`.
+  bool transpose_a;
+  // B is stored as `n` rows of `k`.
+  bool transpose_b;
+  // The rows of A and C.
+  size_t m;
+  // The columns of B and C.
+  size_t n;
+  // The columns of A, and the rows of B.
+  size_t k;
+  // The products that share each B: 1 for a plain product.
+  size_t batches;
+  // How many B there are: 1 for a plain product.
+  size_t multis;
+  // From one stored row of A to the next: at least its length.
+  size_t lda;
+  size_t ldb;
+  size_t ldc;
+  // The batch and multi strides of A and B may be anything; 0 repeats a matrix.
+  size_t a_batch_stride;
+  size_t a_multi_stride;
+  size_t b_multi_stride;
+  // C's rows, batches and multis may nest in any order, but must not overlap.
+  size_t c_batch_stride;
+  size_t c_multi_stride;
+  float alpha;
+  // If it is 0, C is not read.
+  float beta;
+  // Unless it is `CPUKERN_GEMM_DEFAULT`, only kernels of this method may run.
+  enum cpukern_gemm_method method;
+  // Unless it is null, only kernels whose name contains this may run.
+  const char *kernel;
+} cpukern_gemm_problem;
+
 // One piece of a parallel loop.
 typedef void (*cpukern_task)(void *argument, size_t index);
 
@@ -81,9 +148,71 @@ typedef struct cpukern_threads {
   void *context;
 } cpukern_threads;
 
+// One way to run a product.
+typedef struct cpukern_gemm_kernel {
+  // A C string, such as "avx2_f32_fma_hybrid_blocked". No name is part of another. Names may change between releases.
+  char name[64];
+  enum cpukern_gemm_method method;
+  // Whether it is the one that runs.
+  bool chosen;
+  // The most threads that it takes.
+  size_t threads;
+} cpukern_gemm_kernel;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Runs a product on `threads`, or on the library's pool if that is null. A matrix with no elements may be null. Nothing
+// from the first element of C to its last may lie between the first and last of A, or of B.
+//
+// Returns a status: `CPUKERN_ERR_UNSUPPORTED` for types that have no product, and `CPUKERN_ERR_NO_KERNEL` if nothing
+// matches the problem's `method` and `kernel`. C is then untouched.
+int cpukern_gemm(const struct cpukern_gemm_problem *problem,
+                 const void *a,
+                 const void *b,
+                 void *c,
+                 const struct cpukern_threads *threads);
+
+// Packs a constant B, and stores a new handle in `*packed`; `b` is not needed afterwards. The handle serves every problem
+// with the same `a_type`, `b_type`, `k`, `n` and `multis`. Returns a status.
+int cpukern_gemm_pack_b(const struct cpukern_gemm_problem *problem,
+                        const void *b,
+                        struct cpukern_packed_b **packed);
+
+// As `cpukern_gemm`, with a packed B. The problem's `transpose_b`, `ldb` and `b_multi_stride` are ignored.
+int cpukern_gemm_packed(const struct cpukern_gemm_problem *problem,
+                        const void *a,
+                        const struct cpukern_packed_b *b,
+                        void *c,
+                        const struct cpukern_threads *threads);
+
+// Frees a packed B. Null is ignored.
+void cpukern_packed_b_free(struct cpukern_packed_b *packed);
+
+// Says which kernel `cpukern_gemm` runs for a problem. If `lda`, `ldb` or `ldc` is 0, that operand is taken to be dense.
+//
+// - `packed_b`: ask about `cpukern_gemm_packed` instead. This is the "pretranspose hint"; it does not mean `transpose_b`.
+// - `isa`: null, or a cap on the instruction set as `CPUKERN_MAX_ISA` takes it.
+// - `threads`: how many the call may use, or 0 for `cpukern_num_threads()`.
+//
+// Returns a status, as `cpukern_gemm` does.
+int cpukern_gemm_info(const struct cpukern_gemm_problem *problem,
+                      bool packed_b,
+                      const char *isa,
+                      size_t threads,
+                      struct cpukern_gemm_kernel *info);
+
+// As `cpukern_gemm_info`, but lists every kernel that can run the problem, in the planner's order. The problem's `method`
+// and `kernel` only decide which is `chosen`. `*count` is set to how many there are; the first `capacity` of them are
+// written to `kernels`, which may be null if that is 0.
+int cpukern_gemm_list_kernels(const struct cpukern_gemm_problem *problem,
+                              bool packed_b,
+                              const char *isa,
+                              size_t threads,
+                              struct cpukern_gemm_kernel *kernels,
+                              size_t capacity,
+                              size_t *count);
 
 // `output[i] = op(output[i], input[i])` for `count` elements.
 //

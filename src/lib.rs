@@ -12,7 +12,9 @@ mod operand;
 pub mod ops;
 mod scratch;
 mod shape;
+mod span;
 mod threads;
+mod verbose;
 mod view;
 
 pub use dtype::DType;
@@ -21,4 +23,5 @@ pub use isa::{Level, level};
 pub use numeric::{Arithmetic, Reduction, Saturation};
 pub use operand::{Bytes, Operand};
 pub use shape::Axis;
+pub use span::{Span, SpanMut};
 pub use threads::{MAX_THREADS, ParallelFor, Threads, num_threads, set_num_threads};

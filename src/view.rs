@@ -88,6 +88,13 @@ impl<'a> Matrix<'a> {
         Self { start: bytes.as_ptr(), dtype, layout, borrow: PhantomData }
     }
 
+    /// # Safety
+    /// The elements of the layout must be readable, and nobody may write them during `'a`.
+    #[inline]
+    pub unsafe fn from_raw(start: *const u8, dtype: DType, layout: Layout) -> Self {
+        Self { start, dtype, layout, borrow: PhantomData }
+    }
+
     #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
@@ -129,6 +136,13 @@ impl<'a> MatrixMut<'a> {
     pub fn new(bytes: &'a mut [u8], dtype: DType, layout: Layout) -> Self {
         Matrix::new(bytes, dtype, layout);
         Self(Matrix { start: bytes.as_mut_ptr(), dtype, layout, borrow: PhantomData })
+    }
+
+    /// # Safety
+    /// The elements of the layout must be writable, and nothing else may use them during `'a`.
+    #[inline]
+    pub unsafe fn from_raw(start: *mut u8, dtype: DType, layout: Layout) -> Self {
+        Self(Matrix { start, dtype, layout, borrow: PhantomData })
     }
 
     /// The same elements; their addresses may be written through.

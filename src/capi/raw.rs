@@ -7,3 +7,4 @@
 pub type bool = u8;
 pub type cpukern_dtype = std::ffi::c_uint;
 pub type cpukern_reduce_op = std::ffi::c_uint;
+pub type cpukern_gemm_method = std::ffi::c_uint;

@@ -1,7 +1,11 @@
 //! Which kernel serves a product.
 
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::dtype::DType;
-use crate::isa::Level;
+use crate::isa::{self, Level};
 use crate::kernel::product::{KERNELS, Kernel, Summation};
 
 /// The kernels that may run at `level`, best first.
@@ -34,4 +38,37 @@ pub fn kernel_for_matrix(level: Level, summation: Summation, left: DType, rows: 
             suits(kernel, summation, left) && kernel.right.size() == left.size() && kernel.reads_in_place(rows)
         })
         .unwrap_or(packing)
+}
+
+/// The kernels that a general product of one type chooses between.
+#[derive(Clone, Copy)]
+pub struct Shortlist {
+    /// For a right operand that is packed during the call.
+    pub packing: &'static Kernel,
+    /// For one that is read in place, or was packed beforehand.
+    pub narrow: &'static Kernel,
+}
+
+impl Shortlist {
+    #[inline]
+    pub fn of(level: Level, summation: Summation, left: DType) -> Self {
+        // Searching the table would take as long as a small product does.
+        static FOUND: [[AtomicPtr<Kernel>; 2]; DType::ALL.len()] =
+            [const { [const { AtomicPtr::new(ptr::null_mut()) }; 2] }; _];
+        let (found, usual) = (&FOUND[left as usize], level == isa::level() && summation != Summation::Unfused);
+        // SAFETY: each is null, or points into the static table.
+        if let [Some(packing), Some(narrow)] =
+            unsafe { [found[0].load(Relaxed).as_ref(), found[1].load(Relaxed).as_ref()] }
+            && usual
+        {
+            return Self { packing, narrow };
+        }
+        let (packing, narrow) =
+            (kernel_for_packing(level, summation, left), kernel_for_weights(level, summation, left));
+        if usual {
+            found[0].store(ptr::from_ref(packing).cast_mut(), Relaxed);
+            found[1].store(ptr::from_ref(narrow).cast_mut(), Relaxed);
+        }
+        Self { packing, narrow }
+    }
 }

@@ -10,6 +10,7 @@ use super::epilogue::{Epilogue, Sums};
 use super::left::{Left, RowShape, RowsRequest, packed_row_bytes};
 use super::plan::{MOST_CHUNK_ROWS, Plan, Size};
 use super::right::{Block, BlockRequest, Right};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::kernel::product::{Kernel, MAX_ROWS, Operands, add_row_sums};
 use crate::threads::Threads;
@@ -27,13 +28,17 @@ pub struct Product<'a> {
 }
 
 impl Product<'_> {
+    #[inline]
     pub fn run(&self, threads: Threads) -> Result {
+        self.run_on(threads, threads.workers_for(self.size.nanos(self.kernel)))
+    }
+
+    pub fn run_on(&self, threads: Threads, workers: usize) -> Result {
         let Self { kernel, size, .. } = *self;
         if size.count == 0 || size.rows == 0 || size.columns == 0 {
             return Ok(());
         }
         assert!(kernel.level.is_available());
-        let workers = threads.workers_for(size.nanos(kernel));
         let packs_left = self.left.packs(kernel);
         let mut plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), packs_left, workers);
         plan.chunk_rows = self.left.chunk_rows().unwrap_or(plan.chunk_rows);
@@ -47,19 +52,24 @@ impl Product<'_> {
 /// What turns the sums that the tiles compute into those that were asked for. With `a` and `b` as packed,
 /// `sum (a + x)(b + y) = sum ab + x sum b + y sum a + depth x y`.
 #[derive(Clone, Copy)]
-struct Corrections {
-    per_column_sum: i32,
-    per_row_sum: i32,
-    constant: i32,
+pub struct Corrections {
+    pub per_column_sum: i32,
+    pub per_row_sum: i32,
+    pub constant: i32,
 }
 
 impl Corrections {
     #[inline]
     fn of(product: &Product) -> Self {
-        let kernel = product.kernel;
-        let x = product.offsets[0] - kernel.left.added_to(product.left.dtype());
-        let y = product.offsets[1] - kernel.right.added_to(product.right.dtype());
-        let constant = (product.size.depth as i32).wrapping_mul(x).wrapping_mul(y);
+        Self::new(product.kernel, [product.left.dtype(), product.right.dtype()], product.offsets, product.size.depth)
+    }
+
+    /// `dtypes` and `offsets` are those of the left and of the right operand.
+    #[inline]
+    pub fn new(kernel: &Kernel, dtypes: [DType; 2], offsets: [i32; 2], depth: usize) -> Self {
+        let x = offsets[0] - kernel.left.added_to(dtypes[0]);
+        let y = offsets[1] - kernel.right.added_to(dtypes[1]);
+        let constant = (depth as i32).wrapping_mul(x).wrapping_mul(y);
         Self { per_column_sum: x - kernel.left_raised_by, per_row_sum: y, constant }
     }
 }
@@ -150,7 +160,7 @@ impl<'a> Job<'a> {
 
 /// Cuts `rows` into runs of at most `most`. The last two share what is left, since a tile of one or two rows is slow.
 #[inline]
-fn even_runs(mut rows: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn even_runs(mut rows: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let length = match rows.len() {
             0 => return None,

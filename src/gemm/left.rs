@@ -54,17 +54,14 @@ pub fn packed_row_bytes(kernel: &Kernel, depth: usize) -> usize {
     ((kernel.steps(depth) * kernel.left_step_bytes()).div_ceil(64) | 1) * 64
 }
 
-// SAFETY: rows are in the matrix and end on a whole step, or else are copies that are filled up.
+// SAFETY: rows are in the matrix and end on a whole step, or else are copies.
 unsafe impl Left for Matrix<'_> {
     fn dtype(&self) -> DType {
         self.dtype()
     }
 
     fn packs(&self, kernel: &Kernel) -> bool {
-        // The last step of a row must not reach past it.
-        !kernel.left.holds(self.dtype())
-            || self.layout().columns & (kernel.right.group() - 1) != 0
-            || self.layout().transposed
+        !kernel.can_broadcast(self.dtype(), self.layout())
     }
 
     fn chunk_rows(&self) -> Option<usize> {
@@ -73,32 +70,73 @@ unsafe impl Left for Matrix<'_> {
     }
 
     fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
-        assert!(starts.len() == request.rows.len());
-        if self.layout().transposed {
-            return fetch_transposed(self, request, starts, scratch);
-        }
-        let corner = self.corner(request.product, &request.rows, &request.depth);
-        for (row, start) in starts.iter_mut().enumerate() {
-            *start = corner.wrapping_add(row * self.line_bytes());
-        }
         if self.packs(request.kernel) {
-            let stride = packed_row_bytes(request.kernel, request.depth.len());
-            let copies = scratch[..starts.len() * stride].as_mut_ptr();
-            // SAFETY: `corner` checked the rows, and the slicing their copies.
-            unsafe { pack_rows(self.dtype(), request.kernel.left, starts, request.depth.len(), copies, stride) };
+            copy_rows(self, request, starts, scratch)
+        } else {
+            point_at_rows(self, request, starts)
         }
-        RowShape::contiguous(request)
     }
 }
 
+/// A matrix that is copied even if the tiles could read it as it is.
+pub struct Copied<'a>(pub &'a Matrix<'a>);
+
+// SAFETY: rows are copies that are filled up.
+unsafe impl Left for Copied<'_> {
+    fn dtype(&self) -> DType {
+        self.0.dtype()
+    }
+
+    fn packs(&self, _: &Kernel) -> bool {
+        true
+    }
+
+    fn chunk_rows(&self) -> Option<usize> {
+        self.0.chunk_rows()
+    }
+
+    fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
+        copy_rows(self.0, request, starts, scratch)
+    }
+}
+
+#[inline]
+fn point_at_rows(matrix: &Matrix, request: &RowsRequest, starts: &mut [*const u8]) -> RowShape<'static> {
+    assert!(starts.len() == request.rows.len());
+    let (corner, line) = (matrix.corner(request.product, &request.rows, &request.depth), matrix.line_bytes());
+    let (row_stride, group_stride) = if matrix.layout().transposed { (4, line) } else { (line, 4) };
+    for (row, start) in starts.iter_mut().enumerate() {
+        *start = corner.wrapping_add(row * row_stride);
+    }
+    RowShape { group_stride, ..RowShape::contiguous(request) }
+}
+
+fn copy_rows(
+    matrix: &Matrix,
+    request: &RowsRequest,
+    starts: &mut [*const u8],
+    scratch: &mut [u8],
+) -> RowShape<'static> {
+    if matrix.layout().transposed {
+        return copy_transposed(matrix, request, starts, scratch);
+    }
+    let (shape, stride) =
+        (point_at_rows(matrix, request, starts), packed_row_bytes(request.kernel, request.depth.len()));
+    let copies = scratch[..starts.len() * stride].as_mut_ptr();
+    // SAFETY: `point_at_rows` checked the rows, and the slicing their copies.
+    unsafe { pack_rows(matrix.dtype(), request.kernel.left, starts, request.depth.len(), copies, stride) };
+    shape
+}
+
 /// The rows of a transposed matrix lie side by side, as the columns of a right operand do, and are packed like them.
-fn fetch_transposed(
+fn copy_transposed(
     matrix: &Matrix,
     request: &RowsRequest,
     starts: &mut [*const u8],
     scratch: &mut [u8],
 ) -> RowShape<'static> {
     const WIDTH: usize = 16;
+    assert!(starts.len() == request.rows.len());
     let (kernel, depth, line) = (request.kernel, request.depth.len(), matrix.line_bytes());
     let (corner, steps) = (matrix.corner(request.product, &request.rows, &request.depth), kernel.steps(depth));
     let groups = steps * kernel.left_step_bytes() / 4;

@@ -15,7 +15,7 @@ use crate::scratch::Buffer;
 use crate::view::Matrix;
 
 /// The most steps in a slice.
-const SLICE_STEPS: usize = 512;
+pub(super) const SLICE_STEPS: usize = 512;
 
 /// A batch of right operands in the format of one kernel.
 pub struct PackedRight {
@@ -76,6 +76,23 @@ impl PackedRight {
         Source { packed: self, repeats }
     }
 
+    /// The matrix of a product, as [`Self::source`] has it.
+    #[inline]
+    pub(super) fn index(&self, product: usize, repeats: usize) -> usize {
+        if self.count == 1 { 0 } else { product / repeats % self.count }
+    }
+
+    /// # Panics
+    /// Unless these are whole panels of one slice, in the format of `kernel`.
+    #[inline]
+    pub(super) fn block(&self, kernel: &Kernel, index: usize, depth: &Range<usize>, columns: &Range<usize>) -> Panels {
+        assert!(kernel.right == self.kernel.right && index < self.count);
+        assert!(depth.start == 0 || depth.start.is_multiple_of(self.slice_depth));
+        assert!(depth.end == self.depth.min(depth.start + self.slice_depth));
+        assert!(columns.start & (self.width - 1) == 0 && columns.end <= self.columns);
+        self.slice(self.panels.as_ptr(), index, depth.start, columns)
+    }
+
     fn padded_columns(&self) -> usize {
         (self.columns + self.width - 1) & !(self.width - 1)
     }
@@ -106,13 +123,6 @@ struct Source<'a> {
     repeats: usize,
 }
 
-impl Source<'_> {
-    #[inline]
-    fn index(&self, product: usize) -> usize {
-        if self.packed.count == 1 { 0 } else { product / self.repeats % self.packed.count }
-    }
-}
-
 // SAFETY: a block is checked to be whole panels of one slice.
 unsafe impl Right for Source<'_> {
     fn dtype(&self) -> DType {
@@ -133,12 +143,8 @@ unsafe impl Right for Source<'_> {
 
     fn block(&self, request: &BlockRequest, _: &mut [u8]) -> Block {
         let (packed, BlockRequest { depth, columns, .. }) = (self.packed, request);
-        assert!(request.kernel.right == packed.kernel.right);
-        assert!(depth.start == 0 || depth.start.is_multiple_of(packed.slice_depth));
-        assert!(depth.end == packed.depth.min(depth.start + packed.slice_depth));
-        assert!(columns.start & (packed.width - 1) == 0 && columns.end <= packed.columns);
-        let (index, all) = (self.index(request.product), packed.panels.as_ptr_range());
-        let panels = packed.slice(all.start, index, depth.start, columns);
+        let (index, all) = (packed.index(request.product, self.repeats), packed.panels.as_ptr_range());
+        let panels = packed.block(request.kernel, index, depth, columns);
         let next = match depth.end < packed.depth {
             true => packed.slice(all.start, index, depth.end, columns),
             false => packed.slice(all.start, index, 0, &(columns.end..packed.columns.min(columns.end + columns.len()))),
@@ -147,7 +153,7 @@ unsafe impl Right for Source<'_> {
     }
 
     fn column_sums(&self, product: usize) -> Option<&[i32]> {
-        let first = self.index(product) * self.packed.padded_columns();
+        let first = self.packed.index(product, self.repeats) * self.packed.padded_columns();
         cast_slice(&self.packed.column_sums).get(first..first + self.packed.columns)
     }
 }

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::plan::{Appetite, MOST_CHUNK_ROWS, Preferences};
 use crate::dtype::DType;
-use crate::kernel::product::{Format, Kernel, Panels, Tiles, pack_columns, pack_panels};
+use crate::kernel::product::{Format, Kernel, MAX_ROWS, Panels, Tiles, pack_columns, pack_panels};
 use crate::view::Matrix;
 
 /// A part of one right operand, wanted in a kernel's format.
@@ -100,26 +100,37 @@ pub(super) unsafe fn pack_block(
     }
 }
 
-/// The tiles that read `matrix` in place, if that suits a product with this many rows.
-fn in_place_tiles<'a>(matrix: &Matrix, kernel: &'a Kernel, left_rows: usize) -> Option<&'a Tiles> {
-    let as_it_is = !matrix.layout().transposed && kernel.right.size() == matrix.dtype().size();
-    kernel.in_place.as_ref().filter(|_| as_it_is && kernel.reads_in_place(left_rows))
+/// An ordinary matrix, and whether to read it in place where the kernel can.
+pub struct RightMatrix<'a> {
+    pub matrix: &'a Matrix<'a>,
+    pub in_place: bool,
 }
 
-// SAFETY: only whole steps and whole tiles are read in place; the rest is packed.
-unsafe impl Right for Matrix<'_> {
+impl<'a> RightMatrix<'a> {
+    /// If one tile spans all the rows, packing would not pay.
+    fn for_rows(matrix: &'a Matrix, left_rows: usize) -> Self {
+        Self { matrix, in_place: left_rows <= MAX_ROWS }
+    }
+
+    fn in_place_tiles<'k>(&self, kernel: &'k Kernel, left_rows: usize) -> Option<&'k Tiles> {
+        kernel
+            .in_place_for(left_rows)
+            .filter(|_| self.in_place && kernel.can_read(self.matrix.dtype(), self.matrix.layout()))
+    }
+}
+
+// SAFETY: only whole steps, and columns that the tiles stop after, are read in place; the rest is packed.
+unsafe impl Right for RightMatrix<'_> {
     fn dtype(&self) -> DType {
-        self.dtype()
+        self.matrix.dtype()
     }
 
     fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
-        let in_place = in_place_tiles(self, kernel, left_rows);
+        let in_place = self.in_place_tiles(kernel, left_rows);
         let appetite = match in_place {
+            _ if left_rows > MOST_CHUNK_ROWS || self.matrix.layout().transposed => Appetite::Deep,
             Some(_) => Appetite::Wide { depth: 16, sums_bytes: 16 << 10 },
-            None if left_rows <= MOST_CHUNK_ROWS && !self.layout().transposed => {
-                Appetite::Wide { depth: 64 * kernel.right.group(), sums_bytes: 64 << 10 }
-            }
-            None => Appetite::Deep,
+            None => Appetite::Wide { depth: 64 * kernel.right.group(), sums_bytes: 64 << 10 },
         };
         Preferences { appetite, column_unit: in_place.map_or(1, |tiles| tiles.width(left_rows)), depth_unit: 4 }
     }
@@ -129,21 +140,40 @@ unsafe impl Right for Matrix<'_> {
     }
 
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
-        let (kernel, depth, columns) = (request.kernel, request.depth.len(), request.columns.len());
-        let corner = self.corner(request.product, &request.depth, &request.columns);
-        let (size, line, group) = (self.dtype().size(), self.line_bytes(), kernel.right.group());
-        let in_place = match in_place_tiles(self, kernel, request.left_rows) {
-            Some(tiles) if depth & (group - 1) == 0 => columns & !(tiles.width(request.left_rows) - 1),
-            _ => 0,
+        let (matrix, kernel, columns) = (self.matrix, request.kernel, request.columns.len());
+        let in_place = match self.in_place_tiles(kernel, request.left_rows) {
+            Some(_) if request.depth.len() & (kernel.right.group() - 1) != 0 => 0,
+            Some(_) if kernel.ragged => columns,
+            Some(tiles) => columns & !(tiles.width(request.left_rows) - 1),
+            None => 0,
         };
         let tail = request.panels(columns - in_place, scratch);
         if in_place < columns {
             let rest = request.columns.start + in_place..request.columns.end;
             // SAFETY: `panels` checked the scratch.
-            unsafe { pack_block(self, kernel.right, request.product, &request.depth, &rest, tail) };
+            unsafe { pack_block(matrix, kernel.right, request.product, &request.depth, &rest, tail) };
         }
-        let flipped = kernel.right.added_to(self.dtype()) != 0;
-        let head = Panels { flipped, ..Panels::single(corner, in_place, size, line.wrapping_mul(group)) };
+        let corner = matrix.corner(request.product, &request.depth, &request.columns);
+        let head = kernel.rows_as_panel(corner, matrix.dtype(), in_place, matrix.line_bytes());
         Block { head, head_in_place: true, tail, ..Block::packed(tail) }
+    }
+}
+
+// SAFETY: as for `RightMatrix`.
+unsafe impl Right for Matrix<'_> {
+    fn dtype(&self) -> DType {
+        self.dtype()
+    }
+
+    fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
+        RightMatrix::for_rows(self, left_rows).preferences(kernel, left_rows)
+    }
+
+    fn scratch_bytes(&self, kernel: &Kernel, depth: usize, columns: usize) -> usize {
+        packed_block_bytes(kernel, depth, columns)
+    }
+
+    fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
+        RightMatrix::for_rows(self, request.left_rows).block(request, scratch)
     }
 }

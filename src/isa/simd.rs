@@ -20,6 +20,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     const REGISTERS: usize;
     /// Registers to leave for products that wait to be added. Only cores that run in order need more than one.
     const PRODUCTS_IN_FLIGHT: usize = 1;
+    /// Whether a partial load or store is one instruction, which also takes a whole register.
+    const MASKS: bool = false;
 
     /// # Safety
     /// The CPU must have the instruction set.

@@ -88,6 +88,22 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         }
     }
 
+    /// As [`Self::read_first`], for a loop in which `count` does not change: with masks, it takes no branch.
+    ///
+    /// # Safety
+    /// `source` must be readable for the lanes that are read.
+    #[inline(always)]
+    pub unsafe fn read_masked(simd: S, source: *const T, count: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if S::MASKS {
+                Self::new(simd, simd.load_partial(source.cast(), count.min(Self::LANES) * size_of::<T>()))
+            } else {
+                Self::read_first(simd, source, count)
+            }
+        }
+    }
+
     /// Reads as many lanes as a vector of `Wide` has, ready to be widened.
     ///
     /// # Safety

@@ -8,6 +8,7 @@ pub mod compare;
 pub mod conv;
 pub mod depthwise;
 pub mod fully_connected;
+pub mod gemm;
 pub mod pad;
 pub mod pool;
 pub mod reduce;

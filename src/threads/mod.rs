@@ -58,6 +58,11 @@ impl Threads<'_> {
         if estimated_nanos < 2 * NANOS_PER_WORKER { 1 } else { self.workers_for_long_job(estimated_nanos) }
     }
 
+    /// What [`Self::workers_for`] gives on a pool of so many threads that are awake.
+    pub(crate) fn most_workers(estimated_nanos: u64, threads: usize) -> usize {
+        (estimated_nanos / NANOS_PER_WORKER).min(threads.min(MAX_THREADS) as u64).max(1) as usize
+    }
+
     fn workers_for_long_job(self, nanos: u64) -> usize {
         let share = if matches!(self, Self::Host(_)) { NANOS_PER_HOST_WORKER } else { NANOS_PER_WORKER };
         let workers = (nanos / share).clamp(1, self.count() as u64) as usize;

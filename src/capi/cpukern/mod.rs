@@ -3,6 +3,8 @@
 #![allow(non_camel_case_types)]
 
 pub mod dtype;
+pub mod gemm;
+pub mod gemm_info;
 pub mod reduce;
 pub mod runtime;
 pub mod threads;

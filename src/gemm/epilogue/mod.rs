@@ -1,12 +1,14 @@
 //! What becomes of finished sums.
 
 mod accumulate;
+mod scale_float;
 mod scale_int;
 mod shift;
 
 use std::ops::Range;
 
 pub use accumulate::Accumulate;
+pub use scale_float::ScaleFloats;
 pub use scale_int::{OutputOffset, ScaleInts};
 pub use shift::{ShiftToBytes, ShiftToInts};
 

@@ -26,6 +26,7 @@ macro_rules! comparison {
 impl Simd for Avx512 {
     type Register = __m512i;
     const REGISTERS: usize = 32;
+    const MASKS: bool = true;
 
     #[inline(always)]
     unsafe fn assume() -> Self {

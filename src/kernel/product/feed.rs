@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::Panels;
 use super::interleave_rows;
 use crate::isa::mac::Groups;
-use crate::isa::{Simd, Vector};
+use crate::isa::{Lane, Simd, Vector};
 use crate::kernel::convert::Half;
 
 pub trait Feed: 'static {
@@ -13,11 +13,13 @@ pub trait Feed: 'static {
     const PARTS: usize = 1;
     /// The only tile width, in vectors, that it serves, if there is just one.
     const ONLY_WIDTH: Option<usize> = None;
+    /// Whether, given masks, it stops at the last column. The tile's sums then stop there too.
+    const RAGGED: bool = false;
 
     /// One part of the step at `source`.
     ///
     /// # Safety
-    /// `source` must be a step of `panels` with `WIDTH` vectors of columns.
+    /// `source` must be a step of `panels` with `WIDTH` vectors of columns. Its `columns` count from the tile's first.
     unsafe fn read<S: Simd, const WIDTH: usize>(
         simd: S,
         source: *const u8,
@@ -43,6 +45,51 @@ impl Feed for Plain {
             vectors[index] = unsafe { Vector::read(simd, source.add(index * S::BYTES).cast()) };
         }
         vectors
+    }
+}
+
+/// A step is a row of an ordinary matrix of f32.
+pub struct FloatRows;
+
+impl Feed for FloatRows {
+    const RAGGED: bool = true;
+
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        _: usize,
+    ) -> [Groups<S>; WIDTH] {
+        let mut vectors = [Vector::zero(simd); WIDTH];
+        for index in 0..WIDTH {
+            // SAFETY: the caller's promise.
+            vectors[index] = unsafe { read_row::<S, u32, WIDTH>(simd, source, panels, index, 1) };
+        }
+        vectors
+    }
+}
+
+/// The elements of one row for `count` vectors of columns, from the vector `first` of a tile.
+#[inline(always)]
+unsafe fn read_row<S: Simd, T: Lane, const WIDTH: usize>(
+    simd: S,
+    row: *const u8,
+    panels: &Panels,
+    first: usize,
+    count: usize,
+) -> Vector<S, T> {
+    let lanes = Groups::<S>::LANES;
+    // SAFETY: the caller vouches for the row, up to the last column.
+    unsafe {
+        let source = row.cast::<T>().add(first * lanes);
+        if S::MASKS && first + count == WIDTH {
+            Vector::read_masked(simd, source, (panels.columns - first * lanes).min(count * lanes))
+        } else if count == 1 {
+            Vector::read_for::<u32>(simd, source)
+        } else {
+            Vector::read(simd, source)
+        }
     }
 }
 
@@ -74,6 +121,8 @@ impl Feed for ByteRows {
 pub struct PairRows;
 
 impl Feed for PairRows {
+    const RAGGED: bool = true;
+
     #[inline(always)]
     unsafe fn read<S: Simd, const WIDTH: usize>(
         simd: S,
@@ -88,9 +137,9 @@ impl Feed for PairRows {
             for row in 0..2 {
                 // SAFETY: the caller's promise: two vectors of columns are one vector of elements in each row.
                 rows[row] = unsafe {
-                    let source = source.add(row * (panels.step / 2) + pair * S::BYTES).cast();
-                    if count == 2 { Vector::read(simd, source) } else { Vector::read_for::<u64>(simd, source) }
-                };
+                    read_row::<S, u16, WIDTH>(simd, source.add(row * (panels.step / 2)), panels, 2 * pair, count)
+                }
+                .cast();
             }
             vectors[2 * pair..][..count].copy_from_slice(&interleave_rows(rows, 2)[..count]);
         }
@@ -103,6 +152,7 @@ pub struct HalfRows<H>(PhantomData<H>);
 
 impl<H: Half> Feed for HalfRows<H> {
     const PARTS: usize = 2;
+    const RAGGED: bool = true;
 
     #[inline(always)]
     unsafe fn read<S: Simd, const WIDTH: usize>(
@@ -113,9 +163,11 @@ impl<H: Half> Feed for HalfRows<H> {
     ) -> [Groups<S>; WIDTH] {
         let mut vectors = [Vector::zero(simd); WIDTH];
         for index in 0..WIDTH {
-            let offset = part * (panels.step / 2) + index * S::BYTES / 2;
             // SAFETY: the caller's promise.
-            vectors[index] = unsafe { H::read(simd, source.add(offset).cast()) }.cast();
+            vectors[index] = H::widen(unsafe {
+                read_row::<S, u16, WIDTH>(simd, source.add(part * (panels.step / 2)), panels, index, 1)
+            })
+            .cast();
         }
         vectors
     }

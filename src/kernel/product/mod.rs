@@ -9,6 +9,7 @@ mod format;
 mod pack_columns;
 mod pack_panels;
 mod pack_rows;
+mod reach;
 mod row_sums;
 mod table;
 mod tile;

@@ -36,7 +36,7 @@ unsafe fn transpose<S: Simd, C: Conversion>(
     let (run, lanes, group) = (Vector::<S, C::To>::LANES, Groups::<S>::LANES, 4 / size_of::<C::To>());
     for column in (0..target.columns).step_by(lanes) {
         let (first, last) = (source.wrapping_add(column * stride), target.columns - column - 1);
-        let mut place = target.column(column).cast_mut();
+        let top = target.column(column).cast_mut();
         macro_rules! pack {
             ($position:expr, $count:expr) => {
                 // SAFETY: the columns have `$count` elements from this position, and their steps are the target's.
@@ -51,8 +51,8 @@ unsafe fn transpose<S: Simd, C: Conversion>(
                         #[inline(always)]
                         |step, groups| {
                             if step * group < $count {
+                                let place = top.add(($position / group + step) * target.step);
                                 write_step(groups, group == 2 && in_rows, place, target.step);
-                                place = place.wrapping_add(target.step);
                             }
                         },
                     )

@@ -2,9 +2,8 @@
 
 use half::{bf16, f16};
 
-use super::feed::{ByteRows, EvenOdd, Feed, HalfRows, Plain};
+use super::feed::{ByteRows, EvenOdd, Feed, FloatRows, HalfRows, Plain};
 use super::{Format, Tiles};
-use crate::dtype::DType;
 use crate::isa::mac::{Fused, MultiplyThenAdd, WordPairs};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
@@ -33,6 +32,8 @@ pub struct Kernel {
     pub tiles: Tiles,
     /// For a right operand that is an ordinary matrix, if it can be read in place.
     pub in_place: Option<Tiles>,
+    /// Whether those tiles stop at the last column, of the operand and of the sums, even inside a vector.
+    pub ragged: bool,
     /// About how many multiply-adds it does in a nanosecond.
     pub speed: u64,
     /// The bytes of right operand to work on at a time: about half the second-level cache of CPUs that stop at this level.
@@ -53,6 +54,7 @@ impl Kernel {
             left_raised_by: 0,
             right: formats[1],
             in_place: None,
+            ragged: false,
             speed: speed_by_lane * tiles.lanes as u64,
             block_bytes: if matches!(level, Level::Portable | Level::Avx2 | Level::Neon) {
                 256 << 10
@@ -65,12 +67,6 @@ impl Kernel {
 
     const fn reading_in_place(self, tiles: Tiles) -> Self {
         Self { in_place: Some(tiles), ..self }
-    }
-
-    /// Whether it can multiply these types.
-    #[inline]
-    pub fn takes(&self, left: DType, right: DType) -> bool {
-        self.left.takes(left) && self.right.takes(right)
     }
 
     /// Whether it can read an ordinary matrix in place, in one pass, for a product with this many rows.
@@ -92,19 +88,20 @@ impl Kernel {
     }
 }
 
-/// Its panels are laid out as an ordinary matrix is, so the same tiles read both.
-const fn fused_kernel<S: Simd, F: Feed>(level: Level, name: &'static str, right: Format) -> Kernel {
-    Kernel::new(level, name, [Format::F32, right], Tiles::of::<Fused<S>, F>(), 7)
-        .reading_in_place(Tiles::of::<Fused<S>, F>())
+/// Its panels are laid out as an ordinary matrix is, so only masks set the tiles for the two apart.
+const fn fused_kernel<S: Simd, Packed: Feed, InPlace: Feed>(level: Level, name: &'static str, right: Format) -> Kernel {
+    let in_place = if S::MASKS { Tiles::of::<Fused<S>, InPlace>() } else { Tiles::of::<Fused<S>, Packed>() };
+    let kernel = Kernel::new(level, name, [Format::F32, right], Tiles::of::<Fused<S>, Packed>(), 7);
+    Kernel { ragged: S::MASKS, ..kernel.reading_in_place(in_place) }
 }
 
 /// The kernels that need nothing beyond [`Simd`].
 const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 6] {
     use Format::*;
     [
-        fused_kernel::<S, Plain>(level, "f32_fma", F32),
-        fused_kernel::<S, HalfRows<f16>>(level, "f16_widened", F16Rows),
-        fused_kernel::<S, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
+        fused_kernel::<S, Plain, FloatRows>(level, "f32_fma", F32),
+        fused_kernel::<S, HalfRows<f16>, HalfRows<f16>>(level, "f16_widened", F16Rows),
+        fused_kernel::<S, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
         Kernel {
             summation: Summation::Unfused,
             ..Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5)
@@ -145,8 +142,11 @@ mod x86 {
 
     /// Every kernel, level by level from the best; within a level, the one to prefer comes first.
     pub static KERNELS: &[&[Kernel]] = &[
-        &[Kernel::new(Level::Avx512Bf16, "bf16_dot", [Format::Bf16; 2], Tiles::of::<Bf16Pairs, Plain>(), 14)
-            .reading_in_place(Tiles::of::<Bf16Pairs, PairRows>())],
+        &[Kernel {
+            ragged: true,
+            ..Kernel::new(Level::Avx512Bf16, "bf16_dot", [Format::Bf16; 2], Tiles::of::<Bf16Pairs, Plain>(), 14)
+                .reading_in_place(Tiles::of::<Bf16Pairs, PairRows>())
+        }],
         &vnni_kernels!(Avx512, Level::Avx512Vnni),
         &vector_kernels::<Avx512>(Level::Avx512),
         &vnni_kernels!(Avx2, Level::AvxVnni),

@@ -112,6 +112,12 @@ impl Tiles {
         self.widest[rows.min(self.rows) - 1] * self.lanes
     }
 
+    /// What the columns of an operand must be a multiple of, unless the tiles may read past the last.
+    #[inline]
+    pub fn column_unit(&self, rows: usize) -> usize {
+        if self.sizes[0][0].is_some() { self.lanes } else { self.width(rows) }
+    }
+
     /// Sums all the columns, for `1..=self.rows` rows.
     ///
     /// # Safety
@@ -195,7 +201,12 @@ unsafe fn tile<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
         let sums = add_products::<M, F, ROWS, WIDTH>(simd, operands, column, sums);
         for row in 0..ROWS {
             for vector in 0..WIDTH {
-                sums[row][vector].write(place(row, vector));
+                if F::RAGGED && M::Simd::MASKS && vector + 1 == WIDTH {
+                    let done = column + vector * Groups::<M::Simd>::LANES;
+                    sums[row][vector].write_first(place(row, vector), operands.right.columns - done);
+                } else {
+                    sums[row][vector].write(place(row, vector));
+                }
             }
         }
     }
@@ -221,6 +232,7 @@ pub unsafe fn add_products<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usiz
         let alternate = const { 2 * ROWS * WIDTH <= M::CHAINS };
         let mut other_sums = [[Vector::zero(simd); WIDTH]; ROWS];
         let mut right = panels.column(column);
+        let panels = Panels { columns: panels.columns.wrapping_sub(column), ..panels };
         for &segment in operands.segments {
             let (mut offset, mut remaining) = (segment, steps);
             macro_rules! step {

@@ -1,0 +1,205 @@
+// cpukern_gemm and its packed form: results.
+#include "gemm_cases.h"
+
+static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
+
+// Checks the default kernel, packed and not, against the reference. Each other kernel of the same instruction set must
+// give the same bits. Older ones are checked where they are the default.
+static void check_every_route(cpukern_gemm_problem problem) {
+  GemmCase test = gemm_case(problem);
+  char *first = run_gemm_case(&test, false, NULL), level[32];
+  check_gemm_case(&test, first);
+  for (int packed = 0; packed < 2; packed++) {
+    size_t count;
+    cpukern_gemm_kernel *kernels = gemm_kernels(&problem, packed, &count);
+    snprintf(level, sizeof level, "%.*s", (int)strcspn(kernels[0].name, "_") + 1, kernels[0].name);
+    for (size_t i = 0; i < count; i++) {
+      if (!starts_with(kernels[i].name, level)) continue;
+      size_t mark = buffer_mark();
+      test.problem.kernel = kernels[i].name;
+      CHECK_SAME((char *)run_gemm_case(&test, packed, NULL), first, test.c_bytes);
+      release_buffers(mark);
+    }
+  }
+}
+
+static size_t some(int most) { return (size_t)random_size(1, most); }
+static size_t repeats(void) { return one_in(3) ? some(5) : 1; }
+
+TEST(small_problems) {
+  FOR_CASES(250) {
+    size_t n = one_in(3) ? 16 * some(8) : some(140), k = one_in(2) ? 4 * some(20) : some(80);
+    check_every_route(random_gemm(some(40), n, k, repeats(), repeats()));
+  }
+}
+
+TEST(one_long_dimension) {
+  FOR_CASES(15) check_every_route(random_gemm(some(18), some(90), (size_t)random_int(400, 4500), 1, some(2)));
+  FOR_CASES(15) check_every_route(random_gemm(some(18), (size_t)random_int(400, 4500), some(90), 1, some(2)));
+  FOR_CASES(15) check_every_route(random_gemm((size_t)random_int(100, 2500), some(40), some(40), some(2), 1));
+}
+
+TEST(many_blocks) {
+  if (scaled_down()) skip("too slow for an emulator");
+  FOR_CASES(3)
+  check_every_route(
+      random_gemm((size_t)random_int(7, 70), (size_t)random_int(520, 600), (size_t)random_int(1030, 2100), 1, 1));
+  FOR_CASES(3)
+  check_every_route(random_gemm((size_t)random_int(520, 600), (size_t)random_int(520, 600), some(60), 1, 1));
+}
+
+TEST(many_small_products) {
+  FOR_CASES(8)
+  check_every_route(random_gemm(some(9), some(20), some(20), (size_t)random_int(20, 40), (size_t)random_int(20, 40)));
+}
+
+TEST(empty_dimensions) {
+  for (int empty = 0; empty < 5; empty++) {
+    FOR_CASES(10)
+    check_every_route(random_gemm(empty == 0 ? 0 : 7, empty == 1 ? 0 : 19, empty == 2 ? 0 : 5, empty == 3 ? 0 : 2,
+                                  empty == 4 ? 0 : 2));
+  }
+  cpukern_gemm_problem problem = dense_gemm(GEMM_F32, 0, 3, 4, 1, 1);
+  CHECK_OK(cpukern_gemm(&problem, NULL, NULL, NULL, NULL));
+  problem = dense_gemm(GEMM_F32, 1, 2, 0, 1, 1);
+  problem.alpha = INFINITY, problem.beta = 3;
+  float c[] = {1, -2}, want[] = {3, -6};
+  CHECK_OK(cpukern_gemm(&problem, NULL, NULL, c, NULL));
+  CHECK_SAME(c, want, 2);
+}
+
+// Every element of A is `a`, and of B `b`.
+static void check_constant(GemmTypes types, size_t m, size_t k, int a, int b, uint32_t want) {
+  enum { N = 70 };
+  size_t mark = buffer_mark();
+  GemmCase test = {dense_gemm(types, m, N, k, 1, 1),
+                   filled_buffer(a, m * k),
+                   filled_buffer(b, k * N),
+                   NEW(int, m *N),
+                   4 * m * N,
+                   NULL,
+                   NULL};
+  for (int packed = 0; packed < 2; packed++) {
+    uint32_t *got = run_gemm_case(&test, packed, NULL);
+    for (size_t i = 0; i < m * N; i++) CHECK_EQ(got[i], want);
+  }
+  release_buffers(mark);
+}
+
+TEST(extreme_bytes) {
+  GemmTypes u8s8 = {CPUKERN_U8, CPUKERN_I8, CPUKERN_I32}, s8s8 = {CPUKERN_I8, CPUKERN_I8, CPUKERN_I32},
+            u8u8 = {CPUKERN_U8, CPUKERN_U8, CPUKERN_U32};
+  for (size_t m = 1; m < 30; m = 3 * m - 1) {
+    check_constant(u8s8, m, 2, 255, 127, 64770);
+    check_constant(u8s8, m, 2, 255, -128, (uint32_t)-65280);
+    check_constant(s8s8, m, 64, -128, -128, 1048576);
+    check_constant(s8s8, m, 7168, 127, -128, (uint32_t)-116523008);
+    check_constant(s8s8, m, 1041, 127, 127, 16790289);
+  }
+  check_constant(u8u8, 2, 40000, 255, 255, 2601000000u);
+  check_constant(u8u8, 2, 70000, 255, 255, 256782704);
+}
+
+static void run_backwards(void *calls, size_t count, cpukern_task task, void *argument) {
+  ++*(int *)calls;
+  while (count > 0) task(argument, --count);
+}
+
+TEST(threads_change_no_bit) {
+  int calls = 0;
+  cpukern_threads host = {sizeof host, 65, run_backwards, &calls};
+  FOR_CASES(6) {
+    GemmCase test =
+        gemm_case(random_gemm(some(50) + 10, (size_t)random_int(250, 400), (size_t)random_int(600, 1100), 1, 1));
+    bool packed = one_in(2);
+    char *alone = run_gemm_case(&test, packed, cpukern_calling_thread());
+    check_gemm_case(&test, alone);
+    CHECK_SAME((char *)run_gemm_case(&test, packed, NULL), alone, test.c_bytes);
+    CHECK_SAME((char *)run_gemm_case(&test, packed, &host), alone, test.c_bytes);
+  }
+  CHECK(calls > 0 || scaled_down());
+}
+
+TEST(a_row_does_not_depend_on_the_others) {
+  FOR_GEMM_TYPES(types) FOR_CASES(2) {
+    cpukern_gemm_problem problem = dense_gemm(*types, 1, some(200), some(700), 37, 1);
+    if (one_in(2)) problem.transpose_b = true, problem.ldb = problem.k;
+    GemmCase test = gemm_case(problem);
+    char *all = run_gemm_case(&test, false, NULL);
+    test.problem.batches = 1;
+    CHECK_SAME((char *)run_gemm_case(&test, one_in(2), NULL), all, test.c_bytes / 37);
+  }
+}
+
+TEST(a_packed_b_serves_any_rows_and_outlives_its_source) {
+  FOR_GEMM_TYPES(types) FOR_CASES(1) {
+    GemmCase test = gemm_case(dense_gemm(*types, 61, 75, 130, 1, 1));
+    char *want = run_gemm_case(&test, false, NULL);
+    cpukern_packed_b *packed;
+    size_t mark = buffer_mark(), b_bytes = 75 * 130 *
+                                           (types->b == CPUKERN_F32                              ? 4
+                                            : types->c == CPUKERN_I32 || types->c == CPUKERN_U32 ? 1
+                                                                                                 : 2);
+    test.problem.m = some(61);
+    CHECK_OK(cpukern_gemm_pack_b(&test.problem, copy_buffer(test.b, b_bytes), &packed));
+    release_buffers(mark);
+    for (test.problem.m = 1; test.problem.m <= 61; test.problem.m += 5) {
+      size_t bytes = test.c_bytes / 61 * test.problem.m;
+      char *got = NEW(char, bytes);
+      CHECK_OK(cpukern_gemm_packed(&test.problem, test.a, packed, got, NULL));
+      CHECK_SAME(got, want, bytes);
+    }
+    cpukern_packed_b_free(packed);
+  }
+  cpukern_packed_b_free(NULL);
+}
+
+TEST_ONCE(strides_past_32_bits) {
+  if (scaled_down()) skip("an emulator may lack the address space");
+  size_t far = (size_t)1 << 31, count;
+  float *a = sparse_buffer(4 * (far + 2)), *b = sparse_buffer(4 * (far + 2)), *c = sparse_buffer(4 * (far + 2));
+  a[0] = 1, a[1] = a[far] = 2, a[far + 1] = 3, b[0] = 4, b[1] = b[far] = 5, b[far + 1] = 6;
+  cpukern_gemm_problem problem = dense_gemm(GEMM_F32, 2, 2, 2, 1, 1);
+  problem.lda = problem.ldb = problem.ldc = far;
+  for (int transposes = 0; transposes < 4; transposes++) {
+    problem.transpose_a = transposes & 1, problem.transpose_b = transposes & 2, problem.kernel = NULL;
+    cpukern_gemm_kernel *kernels = gemm_kernels(&problem, false, &count);
+    for (size_t i = 0; i < count; i++) {
+      problem.kernel = kernels[i].name, c[0] = c[1] = c[far] = c[far + 1] = 0;
+      CHECK_OK(cpukern_gemm(&problem, a, b, c, NULL));
+      CHECK(c[0] == 14 && c[1] == 17 && c[far] == 23 && c[far + 1] == 28);
+    }
+  }
+}
+
+TEST_ONCE(scratch_is_bounded) {
+  size_t size = scaled_down() ? 200 : 1500;
+  float *a = sparse_buffer(4 * size * size), *c = sparse_buffer(4 * size * size);
+  cpukern_gemm_problem problem = dense_gemm(GEMM_F32, size, size, size, 1, 1);
+  problem.transpose_a = problem.transpose_b = true, problem.beta = 2;
+  WITH_BOUNDED_SCRATCH CHECK_OK(cpukern_gemm(&problem, a, a, c, NULL));
+}
+
+TEST_ONCE(small_products_start_no_thread) {
+  GemmCase test = gemm_case(dense_gemm(GEMM_F32, 64, 64, 64, 1, 1));
+  for (int i = 0; i < 50; i++) run_gemm_case(&test, false, NULL);
+  CHECK_EQ(threads_started(), 0);
+}
+
+static cpukern_gemm_problem sample_problem(GemmTypes types, const SampleData *data) {
+  return data->large ? dense_gemm(types, 150, 500, 600, 1, 1) : dense_gemm(types, 9, 21, 30, 1, 1);
+}
+
+SAMPLE(cpukern_gemm) {
+  cpukern_gemm_problem problem = sample_problem(GEMM_F32, data);
+  return cpukern_gemm(&problem, data->floats, data->floats + 1, data->out, NULL);
+}
+
+SAMPLE_THAT_ALLOCATES(cpukern_gemm_packed) {
+  cpukern_gemm_problem problem = sample_problem((GemmTypes){CPUKERN_I8, CPUKERN_I8, CPUKERN_I32}, data);
+  cpukern_packed_b *packed = NULL;
+  int status = cpukern_gemm_pack_b(&problem, data->bytes + 1, &packed);
+  if (status == 0) status = cpukern_gemm_packed(&problem, data->bytes, packed, data->out, NULL);
+  cpukern_packed_b_free(packed);
+  return status;
+}
