@@ -121,3 +121,13 @@ SAMPLE(calc_dilute_and_output_hw) {
   *(int *)data->out = calc_output_hw(calc_dilute_hw(data->large ? 100000 : 10, 1, 0, 2, 2), 3, 2);
   return 0;
 }
+
+SAMPLE(calc_dilute_hw) {
+  *(int *)data->out = calc_dilute_hw(56, 1, 0, 1, 1);
+  return 0;
+}
+
+SAMPLE(calc_output_hw) {
+  *(int *)data->out = calc_output_hw(56, 3, 2);
+  return 0;
+}
