@@ -159,9 +159,45 @@ typedef struct cpukern_gemm_kernel {
   size_t threads;
 } cpukern_gemm_kernel;
 
+// A matrix of weights, and where its prepared form goes. A *channel* is a row of the output.
+//
+// `output` may be `data` if its type is no wider. No other two buffers may overlap.
+typedef struct cpukern_weights {
+  // `sizeof(cpukern_weights)`.
+  size_t struct_size;
+  // Row-major `[rows, columns]`.
+  const void *data;
+  size_t rows;
+  size_t columns;
+  // The type of `data`.
+  enum cpukern_dtype dtype;
+  // Whether `output` is `[columns, rows]`. In place, that takes a temporary copy.
+  bool transpose;
+  void *output;
+  // Every entry gets the tensor's maximum, or 1.0 where each channel has its own.
+  float *weight_max;
+  // At least 1.
+  size_t weight_max_count;
+  // Gets each channel's maximum. Where the tensor has only one, it is unused and may be null.
+  float *scale_max;
+} cpukern_weights;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Casts `count` elements: from f16, bf16, f32 or f64 to any integer or real type, from i64 to i32, or from any type to
+// itself, which copies the bytes. Other pairs give `CPUKERN_ERR_UNSUPPORTED`.
+//
+// To a float, values round once to nearest, ties to even; subnormals are kept, and NaN stays NaN. To an integer, floats
+// round toward zero and saturate, and NaN gives 0; an i64 that does not fit is refused. `output` may be `input` if `to`
+// is no wider than `from`, but may not overlap it otherwise. Returns a status.
+int cpukern_cast(enum cpukern_dtype from, const void *input, enum cpukern_dtype to, void *output, size_t count);
+
+// Turns a row-major `[rows, columns]` into `[columns, rows]`. `element_size` is 1, 2, 4 or 8 bytes.
+//
+// `output` may be `input`, at the cost of a temporary copy, but may not overlap it otherwise. Returns a status.
+int cpukern_transpose(size_t element_size, const void *input, void *output, size_t rows, size_t columns);
 
 // Runs a product on `threads`, or on the library's pool if that is null. A matrix with no elements may be null. Nothing
 // from the first element of C to its last may lie between the first and last of A, or of B.
@@ -257,6 +293,26 @@ int cpukern_num_threads(void);
 
 // The `threads` argument that keeps a call on the calling thread. The struct is static.
 const struct cpukern_threads *cpukern_calling_thread(void);
+
+// Quantises f32, f16 or bf16 weights to `to`, which is i8 or i16.
+//
+// Each becomes `x * (R / m)`, computed in f32 and rounded to nearest, ties to even. `R` is 127 or 32767, and the maximum
+// `m` is the largest magnitude in the tensor or, with `per_channel`, in the channel. Where `m` is 0 the results are 0;
+// where `R / m` overflows they are `x * R / m`, computed in f64. NaN and infinities are refused. Returns a status.
+int cpukern_quantize_weights(const struct cpukern_weights *weights,
+                             enum cpukern_dtype to,
+                             bool per_channel);
+
+// Prepares weights without changing their values.
+//
+// i8 and i16 keep their type. Their maxima are the `scales`: one for the tensor, or one for each of two or more
+// channels. f32, f16 and bf16 become f32, and must be finite; the tensor's maximum is their largest magnitude, and
+// `scales` is ignored. Returns a status.
+int cpukern_pass_weights(const struct cpukern_weights *weights, const float *scales, size_t scale_count);
+
+// Sets `*result` to whether `count` maxima, at least one, describe a whole tensor: it is false exactly when one differs
+// from the first by more than 1e-6. Returns a status.
+int cpukern_is_per_tensor(const float *maxima, size_t count, bool *result);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -14,7 +14,13 @@ pub enum Operand<'a, T> {
     Output,
 }
 
-impl<T> Operand<'_, T> {
+impl<'a, T> Operand<'a, T> {
+    /// The elements themselves, given the output.
+    #[inline(always)]
+    pub(crate) fn or(self, output: &'a [T]) -> &'a [T] {
+        if let Self::Slice(slice) = self { slice } else { output }
+    }
+
     /// Checks that the operand, which messages call `name`, has the output's length.
     #[inline(always)]
     pub(crate) fn check_length(&self, name: impl Display, expected: usize) -> Result {

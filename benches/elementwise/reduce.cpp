@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
-#include <stdexcept>
 
+#include "elements.hpp"
 #include "numpy.hpp"
 
 namespace bench {
@@ -15,15 +14,6 @@ namespace {
 
 struct Bool {
   uint8_t byte;
-};
-
-struct Bf16 {
-  uint16_t bits;
-  Bf16(float value) {
-    uint32_t wide = std::bit_cast<uint32_t>(value);
-    bits = value != value ? 0x7FC0 : (wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
-  }
-  operator float() const { return std::bit_cast<float>(uint32_t(bits) << 16); }
 };
 
 struct Complex {
@@ -56,10 +46,7 @@ void *random_elements(size_t count) {
   if constexpr (std::is_same_v<T, Complex>) {
     return random_array<float>(2 * count);
   } else if constexpr (std::is_same_v<T, Bf16> || std::is_same_v<T, _Float16>) {
-    auto *elements = static_cast<T *>(random_bytes(count * sizeof(T)));
-    Random random(uintptr_t(elements) + 1);
-    std::generate_n(elements, count, [&] { return T(float(int32_t(random.bits())) * 0x1p-31f); });
-    return elements;
+    return random_halves<T>(count);
   } else {
     T *elements = random_array<T>(count);
     if constexpr (std::is_same_v<T, Bool>) std::for_each_n(elements, count, [](Bool &value) { value.byte &= 1; });
@@ -96,13 +83,6 @@ const Type TYPES[] = {
 const struct {
   std::string name, numpy_name;
 } OPERATIONS[] = {{"sum", "add"}, {"max", "maximum"}, {"min", "minimum"}};
-constexpr int SIZES[] = {4 << 10, 256 << 10, 64 << 20};
-
-size_t number_of(const auto &table, const std::string &name) {
-  for (size_t i = 0; i < std::size(table); i++)
-    if (table[i].name == name) return i;
-  throw std::invalid_argument("unknown name " + name);
-}
 
 struct Call {
   cpukern_dtype dtype;

@@ -1,5 +1,6 @@
 // Reductions and weight preparation, beside the plain loop and NumPy with ml_dtypes.
 #include "../elementwise/reduce.hpp"
+#include "../elementwise/weights.hpp"
 
 namespace bench {
 
@@ -9,6 +10,9 @@ std::vector<Family> families() {
                     {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64", "complex64"}),
       reduce_family("reduce_half", {"f16", "bf16"}),
       reduce_many_family("reduce_many"),
+      cast_family("cast"),
+      quantize_family("quantize"),
+      transpose_family("transpose"),
   };
 }
 

@@ -4,10 +4,13 @@
 #![allow(dead_code)]
 
 pub mod arithmetic;
+pub mod cast;
 pub mod convert;
 pub mod elementwise;
+pub mod magnitude;
 pub mod pad;
 pub mod product;
+pub mod quantize;
 pub mod reduce;
 pub mod resize;
 pub mod saturator;

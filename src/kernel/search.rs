@@ -1,4 +1,4 @@
-//! Where arrays first differ, and where one first holds a zero.
+//! Where arrays first differ, and where one first holds a value that an operation must refuse.
 
 use super::elementwise::{find, fold_parts};
 use crate::isa::{Simd, Vector, with_simd};
@@ -22,6 +22,10 @@ fn earlier(a: Option<usize>, b: Option<usize>) -> Option<usize> {
 #[inline(always)]
 pub fn first_zero(bytes: &[i8]) -> Option<usize> {
     first_where!([bytes], |[bytes]| bytes.equal(Vector::zero(bytes.simd())))
+}
+
+pub fn first_beyond_i32(values: &[u64]) -> Option<usize> {
+    first_where!([values], |[values]| (values + Vector::splat(values.simd(), 1 << 31)) >> 32)
 }
 
 #[inline(always)]

@@ -2,8 +2,9 @@
 //!
 //! Buffers are the bytes of elements whose type is chosen at run time, as they come from a network. They need no alignment.
 
+use super::elements::check_whole_elements;
 use crate::dtype::DType;
-use crate::error::{Result, ensure, invalid};
+use crate::error::{Result, invalid};
 use crate::kernel;
 use crate::numeric::Reduction;
 use crate::operand::Operand;
@@ -21,7 +22,7 @@ use crate::operand::Operand;
 /// ```
 #[inline(always)]
 pub fn reduce(reduction: Reduction, dtype: DType, input: Operand<u8>, output: &mut [u8]) -> Result {
-    check_whole_elements(dtype, output.len())?;
+    check_whole_elements("output", dtype, output.len())?;
     input.check_length("input", output.len())?;
     kernel::reduce::reduce(reduction, dtype, &[Operand::Output, input], output);
     Ok(())
@@ -29,7 +30,7 @@ pub fn reduce(reduction: Reduction, dtype: DType, input: Operand<u8>, output: &m
 
 /// Folds one or more inputs from left to right in a single pass, with the bits that repeated calls of [`reduce`] give.
 pub fn reduce_many(reduction: Reduction, dtype: DType, inputs: &[Operand<u8>], output: &mut [u8]) -> Result {
-    check_whole_elements(dtype, output.len())?;
+    check_whole_elements("output", dtype, output.len())?;
     for (index, input) in inputs.iter().enumerate() {
         input.check_length(format_args!("inputs[{index}]"), output.len())?;
     }
@@ -39,13 +40,5 @@ pub fn reduce_many(reduction: Reduction, dtype: DType, inputs: &[Operand<u8>], o
         [only] => kernel::reduce::reduce(Reduction::Max, dtype, &[only, only], output),
         _ => kernel::reduce::reduce(reduction, dtype, inputs, output),
     }
-    Ok(())
-}
-
-#[inline(always)]
-fn check_whole_elements(dtype: DType, bytes: usize) -> Result {
-    ensure!(bytes & (dtype.size() - 1) == 0, "output has {} bytes, which is no whole number of {}", { bytes }, {
-        dtype
-    });
     Ok(())
 }

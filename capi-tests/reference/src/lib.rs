@@ -8,3 +8,4 @@ pub mod bm_windows;
 pub mod common;
 pub mod gemm;
 pub mod reduce;
+pub mod weights;

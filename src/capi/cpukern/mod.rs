@@ -2,9 +2,11 @@
 
 #![allow(non_camel_case_types)]
 
+pub mod convert;
 pub mod dtype;
 pub mod gemm;
 pub mod gemm_info;
 pub mod reduce;
 pub mod runtime;
 pub mod threads;
+pub mod weights;
