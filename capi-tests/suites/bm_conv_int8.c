@@ -85,6 +85,20 @@ TEST(whole_layers) {
   check_random(plain_conv(1, 2, 70, 2, 67, 1));
 }
 
+// Where Winograd's method pays: ragged tiles, several images to a task, long rows, and channels in several blocks.
+TEST(dense_3x3_layers) {
+  FOR_CASES(12) {
+    ConvShape shape = plain_conv(random_int(1, 3), random_int(60, 100), 0, random_int(14, 40), 3, 0);
+    shape.y.size = random_int(9, 16), shape.x.size = random_int(9, 24);
+    if (one_in(3)) shape.batch = 1, shape.in_channels = random_int(120, 300);
+    else if (one_in(3)) shape.batch = 1, shape.y.size = 4, shape.x.size = random_int(400, 450);
+    else if (one_in(2)) shape.out_channels = random_int(62, 80);
+    shape.y.pad_before = PICK(0, 1, 1, 6), shape.y.pad_after = PICK(0, 1, 1, 6);
+    shape.x.pad_before = PICK(0, 1, 1, 6), shape.x.pad_after = PICK(0, 1, 1, 6);
+    check_random(shape);
+  }
+}
+
 static Call constant_call(ConvShape shape, int value, int weight) {
   ConvSizes sizes = conv_sizes(&shape);
   return (Call){shape, filled_buffer(value, sizes.input), filled_buffer(weight, sizes.weights),
@@ -125,6 +139,16 @@ TEST(deep_sums_of_extremes) {
       call.shift = 20;
       CHECK_EQ(check(&call)[0], -111);
     }
+  }
+}
+
+// Winograd's method keeps only 26 bits of a partial sum.
+TEST(deep_3x3_sums_of_extremes) {
+  const int channels[] = {224, 228, 256, 480};
+  FOR_CASES(6) {
+    Call call = constant_call(plain_conv(1, channels[random_int(0, 3)], 18, 16, 3, 0), PICK(-128, 127, 255), PICK(-128, 127));
+    call.shift = 21;
+    check(&call);
   }
 }
 

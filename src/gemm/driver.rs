@@ -12,7 +12,9 @@ use super::plan::{MOST_CHUNK_ROWS, Plan, Size};
 use super::right::{Block, BlockRequest, Right};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::kernel::product::{Kernel, MAX_ROWS, Operands, add_row_sums};
+use crate::kernel::product::{
+    DotOperands, Kernel, MAX_ROWS, Operands, add_row_sums, column_length, straighten_columns,
+};
 use crate::threads::Threads;
 
 /// `(left + left_offset) * (right + right_offset)`, for each of `size.count` pairs of operands.
@@ -80,8 +82,8 @@ struct Job<'a> {
     corrections: Corrections,
     /// Sums from one row to the next.
     stride: usize,
-    /// For the sums, the row terms, the column terms, the left rows and the right block.
-    scratch_bytes: [usize; 5],
+    /// For the sums, the row terms, the column terms, the left rows, the right block and its straightened columns.
+    scratch_bytes: [usize; 6],
 }
 
 impl<'a> Job<'a> {
@@ -97,6 +99,7 @@ impl<'a> Job<'a> {
             4 * (stride + Sums::SLACK),
             if packs_left { plan.chunk_rows * packed_row_bytes(kernel, depth) } else { 0 },
             product.right.scratch_bytes(kernel, depth, columns),
+            kernel.tiles.lanes * column_length(kernel.steps(depth)),
         ];
         Self { product, plan, corrections: Corrections::of(product), stride, scratch_bytes }
     }
@@ -108,6 +111,7 @@ impl<'a> Job<'a> {
         let [sums, row_terms, column_terms]: [&mut [i32]; 3] =
             [0, 1, 2].map(|part| bytemuck::cast_slice_mut(take(part)));
         let (left_scratch, right_scratch) = (take(3), take(4));
+        let straightened = bytemuck::cast_slice_mut(take(5));
         let (product, rows, columns) = plan.task(task);
         let mut starts = [ptr::null(); MOST_CHUNK_ROWS];
 
@@ -139,7 +143,11 @@ impl<'a> Job<'a> {
                     let starts = &mut starts[..chunk.len()];
                     let request = RowsRequest { kernel, product, rows: chunk.clone(), depth: depth.clone() };
                     let shape = left.fetch(&request, starts, left_scratch);
+                    if chunk.start == rows.start {
+                        pass.set_aside_last_columns(&shape, rows.len(), straightened);
+                    }
                     pass.sum_rows(starts, &shape, sums, stride);
+                    pass.sum_last_columns(starts, straightened, sums, stride);
                     if corrections.per_row_sum != 0 {
                         add_row_terms(kernel, starts, &shape, corrections.per_row_sum, row_terms);
                     }
@@ -184,6 +192,8 @@ fn add_row_terms(kernel: &Kernel, starts: &[*const u8], shape: &RowShape, factor
 struct Pass<'a> {
     kernel: &'a Kernel,
     block: Block,
+    /// How many columns have been taken off the end of the block, for the kernel's dot products.
+    last_columns: usize,
     steps: usize,
     resume: bool,
     ahead: *const u8,
@@ -201,7 +211,7 @@ impl<'a> Pass<'a> {
             let bytes = block.ahead.end.addr() - block.ahead.start.addr();
             (ahead, ahead_step) = (block.ahead.start, bytes.div_ceil(tiles * steps).min(64));
         }
-        Self { kernel, block, steps, resume, ahead, ahead_step }
+        Self { kernel, block, last_columns: 0, steps, resume, ahead, ahead_step }
     }
 
     #[inline]
@@ -232,6 +242,31 @@ impl<'a> Pass<'a> {
                 unsafe { tiles.run(&mut operands) };
                 self.ahead = operands.ahead;
             }
+        }
+    }
+
+    /// A few columns past the last whole vector would cost a vector of their own, so dot products take them if they can.
+    #[inline]
+    fn set_aside_last_columns(&mut self, shape: &RowShape, rows: usize, straightened: &mut [u32]) {
+        let (Block { head, head_in_place, tail, .. }, lanes) = (&mut self.block, self.kernel.tiles.lanes);
+        let panels = if *head_in_place || tail.columns > 0 { tail } else { head };
+        let count = panels.columns & (lanes - 1);
+        let pays = count > 0 && 4 * count <= lanes && self.steps >= 16 + 8 * count && rows >= 2 * count;
+        if pays && self.kernel.dots.is_some() && shape.group_stride == 4 && shape.segments == [0] {
+            // SAFETY: the promise of `Right`, for a kernel that reads plain groups.
+            unsafe { straighten_columns(panels, panels.columns - count, self.steps, straightened) };
+            (panels.columns, self.last_columns) = (panels.columns - count, count);
+        }
+    }
+
+    #[inline]
+    fn sum_last_columns(&self, rows: &[*const u8], straightened: &[u32], sums: &mut [i32], sums_stride: usize) {
+        let Self { kernel, ref block, last_columns, steps, resume, .. } = *self;
+        if let Some(dots) = kernel.dots.filter(|_| last_columns > 0) {
+            let columns = &straightened[..last_columns * column_length(steps)];
+            let sums = &mut sums[block.head.columns + block.tail.columns..];
+            // SAFETY: `run` checked the CPU, and `Left` vouches for the rows.
+            unsafe { dots(&mut DotOperands { rows, steps, columns, sums, sums_stride, resume }) };
         }
     }
 

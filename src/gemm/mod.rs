@@ -12,6 +12,7 @@ mod packed;
 mod patches;
 mod plan;
 mod right;
+mod winograd;
 
 #[allow(unused_imports)]
 pub use choice::{Shortlist, kernel_for_matrix, kernel_for_packing, kernel_for_weights, kernels};
@@ -25,5 +26,6 @@ pub use packed::PackedRight;
 pub use patches::{Convolution, Patches};
 pub use plan::Size;
 pub use right::{Right, RightMatrix};
+pub use winograd::{Filters, Winograd, winograd_is_faster};
 
 pub use crate::kernel::product::Summation;

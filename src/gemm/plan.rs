@@ -70,6 +70,11 @@ impl Cut {
         Self { length, unit, units, parts: if length <= most { 1 } else { units.div_ceil((most / unit).max(1)) } }
     }
 
+    #[inline]
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
     /// No part is longer.
     #[inline]
     pub fn longest(&self) -> usize {

@@ -18,3 +18,4 @@ pub mod search;
 pub mod spreader;
 pub mod transpose;
 pub mod window;
+pub mod winograd;

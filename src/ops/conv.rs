@@ -5,8 +5,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::gemm::{
-    Accumulate, AcrossImages, Convolution, Epilogue, Left, Mirrored, Patches, Product, ShiftToBytes, Summation,
-    kernel_for_packing,
+    Accumulate, AcrossImages, Convolution, Epilogue, Filters, Left, Mirrored, Patches, Product, ShiftToBytes,
+    Summation, Winograd, kernel_for_packing, winograd_is_faster,
 };
 use crate::isa::level;
 use crate::kernel::window::{AddOld, FloatSum, FloatWeights, Keep, Order, Sweep, slide};
@@ -78,6 +78,19 @@ impl ConvInt8<'_> {
         self.shape.check_lengths(&shape, [input.bits().len(), weights.len(), output.len()], bias.map(<[_]>::len))?;
         if output.is_empty() {
             return Ok(());
+        }
+        if winograd_is_faster(&shape, input.dtype(), || kernel_for_packing(level(), Summation::Integer, DType::I8)) {
+            let output = MatrixMut::new(cast_slice_mut(output), DType::I8, shape.planes());
+            return Winograd {
+                shape: &shape,
+                input: input.bits(),
+                dtype: input.dtype(),
+                channels_last: false,
+                zero_point: 0,
+                filters: Filters::Plain(cast_slice(weights)),
+                epilogue: &ShiftToBytes { output, bias, saturation },
+            }
+            .run(threads);
         }
         let weights = Matrix::new(cast_slice(weights), DType::I8, shape.weights());
         let output = MatrixMut::new(cast_slice_mut(output), DType::I8, shape.output());

@@ -83,6 +83,13 @@ impl Convolution {
         Layout { batch, ..Layout::dense(self.output_channels, depth) }
     }
 
+    /// The output, with each image and group as one product.
+    pub fn planes(&self) -> Layout {
+        let group = self.output_channels * self.pixels();
+        let batch = Batch([(1, 0), (self.images, self.groups * group), (self.groups, group)]);
+        Layout { batch, ..Layout::dense(self.output_channels, self.pixels()) }
+    }
+
     pub fn output(&self) -> Layout {
         let (group, strips) = (self.output_channels * self.pixels(), self.strips());
         let batch = Batch([(self.images, self.groups * group), (strips, self.output_width), (self.groups, group)]);

@@ -1,6 +1,6 @@
-//! The byte dot product, which takes one unsigned and one signed operand.
+//! The dot products of VNNI. That of bytes takes one unsigned and one signed operand.
 
-use std::arch::x86_64::{_mm256_dpbusd_avx_epi32, _mm512_dpbusd_epi32};
+use std::arch::x86_64::{_mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32};
 use std::marker::PhantomData;
 
 use super::{Avx2, Avx512, WithFeatures};
@@ -11,11 +11,13 @@ pub const LEFT_UNSIGNED: u8 = 0;
 pub const RIGHT_UNSIGNED: u8 = 1;
 /// Both are signed in memory, and 128 is added to the left one on its way into the register.
 pub const LEFT_RAISED: u8 = 2;
+/// Pairs of i16.
+pub const WORDS: u8 = 3;
 
 pub struct Vnni<S, const SIGNS: u8>(PhantomData<S>);
 
 macro_rules! vnni {
-    ($simd:ty, $with_features:ident, $instruction:ident) => {
+    ($simd:ty, $with_features:ident, $bytes:ident, $words:ident) => {
         impl<const SIGNS: u8> Mac for Vnni<$simd, SIGNS> {
             type Simd = $simd;
             type Sum = i32;
@@ -34,17 +36,21 @@ macro_rules! vnni {
                 left: Groups<$simd>,
                 right: Groups<$simd>,
             ) -> Vector<$simd, i32> {
+                if SIGNS == WORDS {
+                    // SAFETY: the caller's promise.
+                    return sums.with(unsafe { $words(sums.register, left.register, right.register) });
+                }
                 let (unsigned, signed) = match SIGNS {
                     LEFT_UNSIGNED => (left, right),
                     RIGHT_UNSIGNED => (right, left),
                     _ => (left ^ Vector::splat(left.simd, 0x8080_8080), right),
                 };
                 // SAFETY: the caller's promise.
-                sums.with(unsafe { $instruction(sums.register, unsigned.register, signed.register) })
+                sums.with(unsafe { $bytes(sums.register, unsigned.register, signed.register) })
             }
         }
     };
 }
 
-vnni!(Avx2, with_avx_vnni, _mm256_dpbusd_avx_epi32);
-vnni!(Avx512, with_avx512_vnni, _mm512_dpbusd_epi32);
+vnni!(Avx2, with_avx_vnni, _mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32);
+vnni!(Avx512, with_avx512_vnni, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32);

@@ -4,7 +4,8 @@
 //! operand is read as vectors of such groups, one lane for each column. A *step* is one lane's worth of depth.
 
 pub(super) mod conversion;
-pub(super) mod feed;
+pub(super) mod dots;
+mod feed;
 mod format;
 mod pack_columns;
 mod pack_panels;
@@ -14,6 +15,7 @@ mod row_sums;
 mod table;
 mod tile;
 
+pub use dots::{DotOperands, Dots, column_length, straighten_columns};
 pub use format::Format;
 pub use pack_columns::pack_columns;
 pub(super) use pack_panels::interleave_rows;

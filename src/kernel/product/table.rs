@@ -2,9 +2,11 @@
 
 use half::{bf16, f16};
 
+use super::dots::dots;
 use super::feed::{ByteRows, EvenOdd, Feed, FloatRows, HalfRows, Plain};
-use super::{Format, Tiles};
-use crate::isa::mac::{Fused, MultiplyThenAdd, WordPairs};
+use super::{Dots, Format, Tiles};
+use crate::dtype::DType;
+use crate::isa::mac::{Fused, Mac, MultiplyThenAdd, WordPairs};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
 
@@ -34,6 +36,8 @@ pub struct Kernel {
     pub in_place: Option<Tiles>,
     /// Whether those tiles stop at the last column, of the operand and of the sums, even inside a vector.
     pub ragged: bool,
+    /// For the last few columns of a packed right operand.
+    pub dots: Option<Dots>,
     /// About how many multiply-adds it does in a nanosecond.
     pub speed: u64,
     /// The bytes of right operand to work on at a time: about half the second-level cache of CPUs that stop at this level.
@@ -55,6 +59,7 @@ impl Kernel {
             right: formats[1],
             in_place: None,
             ragged: false,
+            dots: None,
             speed: speed_by_lane * tiles.lanes as u64,
             block_bytes: if matches!(level, Level::Portable | Level::Avx2 | Level::Neon) {
                 256 << 10
@@ -63,6 +68,16 @@ impl Kernel {
             },
             tiles,
         }
+    }
+
+    /// For integers whose groups are multiplied as they lie in memory.
+    const fn plain<M: Mac<Sum = i32>>(
+        level: Level,
+        name: &'static str,
+        formats: [Format; 2],
+        speed_by_lane: u64,
+    ) -> Self {
+        Self { dots: Some(dots::<M>), ..Self::new(level, name, formats, Tiles::of::<M, Plain>(), speed_by_lane) }
     }
 
     const fn reading_in_place(self, tiles: Tiles) -> Self {
@@ -106,7 +121,7 @@ const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 6] {
             summation: Summation::Unfused,
             ..Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5)
         },
-        Kernel::new(level, "i16_pairs", [I16, I16], Tiles::of::<WordPairs<S>, Plain>(), 10),
+        Kernel::plain::<WordPairs<S>>(level, "i16_pairs", [I16, I16], 10),
         Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
             .reading_in_place(Tiles::of::<WordPairs<S>, EvenOdd<ByteRows>>()),
     ]
@@ -115,14 +130,13 @@ const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 6] {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use super::*;
-    use crate::isa::mac::Mac;
     use crate::isa::native::bf16::Bf16Pairs;
-    use crate::isa::native::vnni::{LEFT_RAISED, LEFT_UNSIGNED, RIGHT_UNSIGNED, Vnni};
+    use crate::isa::native::vnni::{LEFT_RAISED, LEFT_UNSIGNED, RIGHT_UNSIGNED, Vnni, WORDS};
     use crate::isa::native::{Avx2, Avx512};
     use crate::kernel::product::feed::PairRows;
 
-    const fn byte_kernel<M: Mac>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
-        Kernel::new(level, name, formats, Tiles::of::<M, Plain>(), 28)
+    const fn byte_kernel<M: Mac<Sum = i32>>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
+        Kernel::plain::<M>(level, name, formats, 28)
     }
 
     macro_rules! vnni_kernels {
@@ -136,6 +150,7 @@ mod x86 {
                     left_raised_by: 128,
                     ..byte_kernel::<Vnni<$simd, LEFT_RAISED>>($level, "s8s8_dot", [Format::I8, Format::I8])
                 },
+                Kernel::plain::<Vnni<$simd, WORDS>>($level, "i16_dot", [Format::I16; 2], 14),
             ]
         };
     }

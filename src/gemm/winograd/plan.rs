@@ -1,0 +1,125 @@
+//! When Winograd's method pays, and how its work is cut into blocks and tasks.
+
+use std::ops::Range;
+
+use crate::dtype::DType;
+use crate::gemm::Convolution;
+use crate::gemm::choice::kernels;
+use crate::gemm::plan::Cut;
+use crate::isa::level;
+use crate::kernel::product::{Format, Kernel, Summation};
+use crate::kernel::winograd::{Domain, Floats, Integers, POSITIONS, TILE};
+use crate::shape::Axis;
+
+/// The filters in a block.
+pub const BLOCK_FILTERS: usize = 64;
+/// The most steps in a block. Its transformed filters then take 576 KiB.
+const BLOCK_STEPS: usize = 64;
+/// Each task transforms the filters again, and holds 13 KiB of sums for each of its tiles.
+const MOST_TILES: usize = 100;
+/// A bound on a task's transformed inputs.
+const INPUT_BYTES: usize = 3 << 19;
+
+/// Whether it can run this convolution of `dtype`, and would beat `direct`.
+pub fn winograd_is_faster(shape: &Convolution, dtype: DType, direct: impl FnOnce() -> &'static Kernel) -> bool {
+    Plan::new(shape, dtype).is_some_and(|plan| plan.nanos() < shape.size().nanos(direct()))
+}
+
+/// A task is a rectangle of tiles, whose rows are counted through the whole batch, and some blocks of filters.
+pub struct Plan {
+    pub kernel: &'static Kernel,
+    /// Rows of tiles in an image.
+    pub image_rows: usize,
+    pub rows: Cut,
+    pub columns: Cut,
+    pub filters: Cut,
+    pub channels: Cut,
+    /// How many blocks of channels are summed before their outputs are transformed.
+    pub parts_summed: usize,
+}
+
+impl Plan {
+    #[inline]
+    pub fn new(shape: &Convolution, dtype: DType) -> Option<Self> {
+        let suits = |axis: Axis| (axis.kernel, axis.stride, axis.dilation, axis.insert) == (3, 1, 1, 0);
+        if !(suits(shape.y) && suits(shape.x) && shape.groups == 1 && shape.input_channels >= 8) {
+            return None;
+        }
+        let (summation, format, most_channels) = match dtype {
+            DType::F32 => (Summation::Fused, Format::F32, Floats::MOST_CHANNELS),
+            _ => (Summation::Integer, Format::I16, Integers::MOST_CHANNELS),
+        };
+        let kernel = kernels(level())
+            .find(|kernel| (kernel.summation, kernel.left, kernel.right) == (summation, format, format))?;
+        let steps = kernel.steps(shape.input_channels);
+        let most_tiles = (INPUT_BYTES / (4 * POSITIONS) / steps).min(MOST_TILES);
+        if shape.input_channels < kernel.tiles.lanes * format.group()
+            || most_tiles == 0
+            || shape.y.input == 0
+            || shape.x.input == 0
+        {
+            return None;
+        }
+        let image_rows = shape.output_height.div_ceil(TILE);
+        let columns = Cut::new(shape.output_width.div_ceil(TILE), most_tiles, 1);
+        let channels = Cut::new(shape.input_channels, BLOCK_STEPS * format.group(), 4);
+        Some(Self {
+            kernel,
+            image_rows,
+            rows: Cut::new(shape.images * image_rows, most_tiles / columns.longest(), 1),
+            columns,
+            filters: Cut::new(shape.output_channels, usize::MAX, BLOCK_FILTERS),
+            channels,
+            parts_summed: most_channels / channels.longest(),
+        })
+    }
+
+    /// About how long one thread takes.
+    pub fn nanos(&self) -> u64 {
+        let lanes = self.kernel.tiles.lanes;
+        let tiles = self.rows.length() as f32 * self.columns.length() as f32;
+        let steps = self.kernel.steps(self.channels.length()) as f32;
+        let vectors = self.filters.length().div_ceil(lanes) as f32;
+        let step_nanos = (lanes * self.kernel.left.group()) as f32 / self.kernel.speed as f32;
+        let products = tiles * steps * vectors * POSITIONS as f32 * step_nanos;
+        let filters = (self.rows.parts * self.columns.parts) as f32 * steps * vectors * FILTER_NANOS;
+        (products
+            + filters
+            + tiles
+                * (steps / lanes as f32 * INPUT_NANOS
+                    + vectors * self.channels.parts.div_ceil(self.parts_summed) as f32 * OUTPUT_NANOS)) as u64
+    }
+
+    /// Cuts finer until every worker has as many tasks, or so many that one more hardly matters.
+    pub fn share_among(&mut self, workers: usize) {
+        while !self.tasks().is_multiple_of(workers) && self.tasks() < 8 * workers {
+            // More blocks of tiles repeat the filters' transform, and more blocks of filters repeat that of the inputs.
+            let tiles_first = self.most_tiles() as f32 * INPUT_NANOS >= self.filters.longest() as f32 * FILTER_NANOS;
+            let order = match tiles_first || !self.filters.can_be_finer() {
+                true => [&mut self.rows, &mut self.columns, &mut self.filters],
+                false => [&mut self.filters, &mut self.rows, &mut self.columns],
+            };
+            let Some(cut) = order.into_iter().find(|cut| cut.can_be_finer()) else { break };
+            cut.parts += 1;
+        }
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.rows.parts * self.columns.parts * self.filters.parts
+    }
+
+    pub fn most_tiles(&self) -> usize {
+        self.rows.longest() * self.columns.longest()
+    }
+
+    /// The rows and the columns of a task's tiles, and its filters.
+    pub fn task(&self, index: usize) -> [Range<usize>; 3] {
+        let (block, filters) = (index / self.filters.parts, self.filters.part(index % self.filters.parts));
+        [self.rows.part(block / self.columns.parts), self.columns.part(block % self.columns.parts), filters]
+    }
+}
+
+/// What each transform takes for one vector of its 36 positions, measured on Zen 5.
+const FILTER_NANOS: f32 = 25.0;
+const INPUT_NANOS: f32 = 45.0;
+const OUTPUT_NANOS: f32 = 55.0;
