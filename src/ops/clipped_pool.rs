@@ -66,7 +66,7 @@ impl<'a> ClippedPool<'a> {
     pub fn average(&self, output: &mut [f32], threads: Threads) -> Result {
         let sum = FloatSum { weights: FloatWeights::Shared(&1.0), order: Order::Rows, bias: None };
         self.for_each_part(output.len(), |part| {
-            slide(threads, &part.sweep, &sum, &PerArea, part.input, &mut output[part.output])
+            slide(threads, &part.sweep, &sum, &PerArea::new(&part.sweep), part.input, &mut output[part.output])
         })
     }
 

@@ -43,12 +43,14 @@ pub struct Run {
 impl<T> Windows<'_, T> {
     #[inline(always)]
     fn take_planes(&mut self, first: usize, planes: usize, with_channels: bool) {
-        let sweep = self.sweep;
+        let sweep = *self.sweep;
         self.planes = planes;
-        if sweep.multiplier == 1 && planes == GROUP {
-            self.starts = std::array::from_fn(|plane| sweep.input_start(first + plane));
-        } else {
-            self.starts = std::array::from_fn(|plane| sweep.input_start(first + plane.min(planes - 1)));
+        let mut start = 0;
+        for plane in 0..GROUP {
+            if plane < planes {
+                start = sweep.input_start(first + plane);
+            }
+            self.starts[plane] = start;
         }
         if with_channels {
             let mut channel = sweep.channel_of(first);

@@ -4,7 +4,7 @@ use super::Sweep;
 use super::direct::{GROUP, Run, Windows, combine_each};
 use super::finish::Finish;
 use super::fold::Fold;
-use super::rolling::{Roller, largest_roller};
+use super::rolling::{Roller, largest_roller, winner_roller};
 use super::source::{FloatOrder, Source};
 use super::staged::Taps;
 use super::tiles::Place;
@@ -100,6 +100,25 @@ fn largest_cells<S: Simd, T: Lane>(
 /// The first largest cell of a dense window, as the wrapping distance in the input from the window's corner.
 pub struct Winner<'a>(pub &'a Sweep);
 
+/// The largest cell so far, and its distance.
+#[derive(Clone, Copy)]
+pub struct Leader<S: Simd> {
+    pub cell: Vector<S, f32>,
+    pub distance: Vector<S, i32>,
+}
+
+impl<S: Simd> Leader<S> {
+    #[inline(always)]
+    pub fn none(simd: S) -> Self {
+        Self { cell: Vector::splat(simd, f32::MIN), distance: Vector::zero(simd) }
+    }
+
+    #[inline(always)]
+    pub fn against(self, cell: Vector<S, f32>, distance: Vector<S, i32>) -> Self {
+        Self { cell: cell.max(self.cell), distance: cell.greater(self.cell).cast().select(distance, self.distance) }
+    }
+}
+
 impl Fold for Winner<'_> {
     type Source = FloatOrder<false>;
     type Output = i32;
@@ -110,6 +129,11 @@ impl Fold for Winner<'_> {
 
     fn source(&self) -> Self::Source {
         FloatOrder
+    }
+
+    fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
+        // Larger windows are too rare to repay their code.
+        if const { K <= 3 } { Some(winner_roller::<K, STRIDE>) } else { None }
     }
 
     #[inline(always)]
@@ -135,19 +159,18 @@ impl Fold for Winner<'_> {
         let lanes = Vector::<S, f32>::LANES;
         // Each window takes two registers, so four vectors of them are enough at a time.
         for first in (0..N).step_by(4) {
-            let (mut largest, mut winners) = ([Vector::splat(simd, f32::MIN); 4], [Vector::<S, i32>::zero(simd); 4]);
+            let mut leaders = [Leader::none(simd); 4];
             // SAFETY: the caller's promise.
             unsafe {
                 for (index, tap) in taps.all.iter().enumerate() {
                     let distance = Vector::splat(simd, *distances.add(index) as i32);
                     for part in 0..4 {
                         let cells = Vector::read(simd, cells.add(tap.offset as usize + (first + part) * lanes));
-                        winners[part] = cells.greater(largest[part]).cast().select(distance, winners[part]);
-                        largest[part] = cells.max(largest[part]);
+                        leaders[part] = leaders[part].against(cells, distance);
                     }
                 }
                 for part in 0..4 {
-                    winners[part].write(results.add((first + part) * lanes));
+                    leaders[part].distance.write(results.add((first + part) * lanes));
                 }
             }
         }

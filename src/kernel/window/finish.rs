@@ -44,21 +44,33 @@ impl Finish<f32> for AddOld {
 }
 
 /// Divides by the area of the window clipped to the padded map. The sum of a window outside it stays 0.
-pub struct PerArea;
+pub struct PerArea {
+    /// The rows and columns of output whose windows are not clipped, and the area of those.
+    whole: [usize; 2],
+    area: f32,
+}
+
+fn padded(axis: &Axis) -> usize {
+    axis.pad_before + axis.input + axis.pad_after
+}
+
+impl PerArea {
+    pub fn new(Sweep { height, width, .. }: &Sweep) -> Self {
+        let whole = [height, width].map(|axis| (padded(axis) + 1).saturating_sub(axis.kernel).div_ceil(axis.stride));
+        Self { whole, area: (height.kernel as u64 * width.kernel as u64) as f32 }
+    }
+}
 
 impl Finish<f32> for PerArea {
     #[inline(always)]
     fn apply<S: Simd>(&self, sweep: &Sweep, sums: Vector<S, f32>, place: Place, old: &[f32]) -> Vector<S, f32> {
-        let cells = |axis: &Axis, output: usize| {
-            let padded = axis.pad_before + axis.input + axis.pad_after;
-            padded.saturating_sub(output * axis.stride).clamp(1, axis.kernel)
-        };
         let (simd, count) = (sums.simd(), old.len().min(Vector::<S, f32>::LANES));
-        let area =
-            |lane| (cells(&sweep.height, place.row) as u64 * cells(&sweep.width, place.column + lane) as u64) as f32;
-        if cells(&sweep.width, place.column + count - 1) == sweep.width.kernel {
-            return sums / Vector::splat(simd, area(0));
+        if place.row < self.whole[0] && place.column + count <= self.whole[1] {
+            return sums / Vector::splat(simd, self.area);
         }
+        let cells =
+            |axis: &Axis, output: usize| padded(axis).saturating_sub(output * axis.stride).clamp(1, axis.kernel) as u64;
+        let area = |lane| (cells(&sweep.height, place.row) * cells(&sweep.width, place.column + lane)) as f32;
         let mut areas = [1.0; 16];
         for lane in 0..count {
             areas[lane] = area(lane);

@@ -3,14 +3,15 @@
 use std::mem::MaybeUninit;
 
 use super::Sweep;
+use super::columns::{Scattered, add_columns};
 use super::direct::{GROUP, Run, Windows};
 use super::fold::{Fold, Order, numbered_width};
 use super::rolling::{Roller, float_sum_roller};
 use super::source::Floats;
 use super::staged::{Tap, Taps};
 use crate::isa::{Simd, Vector, prefetch};
-use crate::kernel::transpose::transpose_square;
 
+/// A plane of this many elements is over before the hardware would prefetch it.
 const SMALL_PLANE: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -138,7 +139,6 @@ impl Fold for FloatSum<'_> {
         let odd_rows = height.dilation & numbered_width(width);
         let mut spare = [const { MaybeUninit::uninit() }; 2];
         let [input_spare, weight_spare] = &mut spare;
-        // Small planes are over before the hardware would prefetch them.
         let plane_len = height.input * width.input;
         let ahead = if plane_len <= SMALL_PLANE { GROUP * plane_len } else { 4 * GROUP };
         for first in (0..windows.planes).step_by(lanes) {
@@ -194,78 +194,4 @@ impl Fold for FloatSum<'_> {
             sums.store(&mut results[first..]);
         }
     }
-}
-
-/// Adds the first `count` columns of a square to the first sum, in order, or by turns to both if they `alternate`.
-#[inline(always)]
-fn add_columns<S: Simd>(
-    simd: S,
-    rows: [Vector<S, f32>; GROUP],
-    count: usize,
-    alternate: bool,
-    [next, other]: [&mut Vector<S, f32>; 2],
-) {
-    let (lanes, mask, mut columns) = (Vector::<S, f32>::LANES, Vector::first_lanes(simd, count), rows);
-    transpose_square(
-        simd,
-        #[inline(always)]
-        |row| rows[row] & mask,
-        #[inline(always)]
-        |index, column| columns[index] = column,
-    );
-    if alternate {
-        for pair in 0..lanes / 2 {
-            (*next, *other) = (*next + columns[2 * pair], *other + columns[2 * pair + 1]);
-        }
-    } else {
-        for column in 0..lanes {
-            *next = *next + columns[column];
-        }
-    }
-}
-
-type Spare = MaybeUninit<[[f32; GROUP]; GROUP]>;
-
-/// Places in an array, at each of which a whole vector can be read.
-struct Scattered<'a> {
-    origin: *const f32,
-    starts: &'a [usize],
-}
-
-impl<'a> Scattered<'a> {
-    /// The places are `at` elements past the `starts`, of which `last` is the greatest. Near the end of the array, they are
-    /// copied to `spare`.
-    #[inline(always)]
-    fn new(all: &'a [f32], starts: &'a [usize], last: usize, at: usize, spare: &'a mut Spare) -> Self {
-        const ROWS: [usize; GROUP] = [0, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240];
-        if last + at + GROUP <= all.len() {
-            Self { origin: all[at..].as_ptr(), starts }
-        } else {
-            Self { origin: copy_rows(&all[at..], starts, spare), starts: &ROWS[..starts.len()] }
-        }
-    }
-
-    #[inline(always)]
-    fn start(&self, index: usize) -> *const f32 {
-        self.origin.wrapping_add(self.starts[index])
-    }
-
-    #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, index: usize) -> Vector<S, f32> {
-        // SAFETY: `new` has seen to it.
-        unsafe { Vector::read(simd, self.start(index)) }
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn copy_rows(all: &[f32], starts: &[usize], spare: &mut Spare) -> *const f32 {
-    let rows = spare.write([[0.0; GROUP]; GROUP]);
-    for (row, &start) in rows.iter_mut().zip(starts) {
-        match all[start..].first_chunk() {
-            Some(whole) => *row = *whole,
-            None => row[..all.len() - start].copy_from_slice(&all[start..]),
-        }
-    }
-    rows.as_ptr().cast()
 }

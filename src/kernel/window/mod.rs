@@ -8,6 +8,7 @@
 //! - [`direct`], for windows that are long and far apart, as in global pooling.
 
 mod byte_sum;
+mod columns;
 mod direct;
 mod extreme;
 mod finish;

@@ -3,7 +3,7 @@
 
 use std::marker::PhantomData;
 
-use super::spread::inside;
+use super::spread::Bounds;
 use super::strip::{Roll, roll_strips};
 use super::{Job, Roller, Table};
 use crate::isa::mac::{Groups, Mac, WordPairs};
@@ -163,7 +163,7 @@ impl<S: Simd, M: Mac<Simd = S, Sum = i32>, E: Narrow, const TAPS: usize, const K
 
     #[inline(always)]
     fn strip(&self, simd: S, first: isize, width: usize) -> Strip<S> {
-        let inside = dealt::<S, STRIDE>(inside(simd, first, width));
+        let inside = dealt::<S, STRIDE>(Bounds::new(simd, first, width).mask(0));
         let (flip, centre) = (Vector::splat(simd, self.source.flip), Vector::splat(simd, self.source.centre as u8));
         let mut strip = Strip { indices: [flip; MOST_GROUPS], flips: [flip; MOST_GROUPS] };
         for group in 0..K.div_ceil(TAPS) {

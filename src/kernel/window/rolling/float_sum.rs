@@ -1,6 +1,6 @@
 //! Rolls a [`FloatSum`].
 
-use super::spread::{gathered, spread, spread_masks};
+use super::spread::{gathered, spread_masks, spread_row};
 use super::strip::{Roll, roll_strips};
 use super::{Job, Table};
 use crate::isa::{Simd, Vector, with_simd};
@@ -67,11 +67,7 @@ impl<S: Simd, const K: usize, const STRIDE: usize, const SUMS: usize> Roll<S, K,
     #[inline(always)]
     unsafe fn read(&self, simd: S, masks: &Self::Strip, source: *const f32) -> Self::Row {
         // SAFETY: the caller's promise.
-        let mut cells = spread::<S, f32, K, STRIDE>(
-            simd,
-            #[inline(always)]
-            |offset| unsafe { Vector::read(simd, source.add(offset)) },
-        );
+        let mut cells = unsafe { spread_row::<S, f32, K, STRIDE>(simd, source) };
         for column in 0..K {
             cells[column] = cells[column] & masks[column];
         }

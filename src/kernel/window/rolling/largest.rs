@@ -1,7 +1,7 @@
 //! Rolls a [`Largest`]: each row is reduced across once, whichever windows it belongs to.
 
 use super::Roller;
-use super::spread::{gathered, spread, spread_lanes, spread_masks};
+use super::spread::{gathered, spread_lanes, spread_masks, spread_row};
 use super::strip::{Roll, roll_strips};
 use crate::isa::{Lane, Simd, Vector, with_simd};
 use crate::kernel::window::extreme::Largest;
@@ -41,11 +41,7 @@ impl<S: Simd, T: Lane, R: Source<Element = T, Cell = T>, const K: usize, const S
     #[inline(always)]
     unsafe fn read(&self, simd: S, masks: &Self::Strip, source: *const T) -> Self::Row {
         // SAFETY: the caller's promise.
-        let elements = spread::<S, T, K, STRIDE>(
-            simd,
-            #[inline(always)]
-            |offset| unsafe { Vector::read(simd, source.add(offset)) },
-        );
+        let elements = unsafe { spread_row::<S, T, K, STRIDE>(simd, source) };
         let mut largest = Vector::splat(simd, self.0.padding());
         for column in 0..K {
             largest = R::losing_outside(self.0.cells(elements[column]), masks[column]).max(largest);

@@ -9,12 +9,14 @@ mod float_sum;
 mod largest;
 mod spread;
 mod strip;
+mod winner;
 
 use bytemuck::cast_slice_mut;
 
 pub use byte_sum::byte_sum_roller;
 pub use float_sum::float_sum_roller;
 pub use largest::largest_roller;
+pub use winner::winner_roller;
 
 use super::Sweep;
 use super::finish::{Finish, finish_tile};
@@ -93,8 +95,10 @@ impl<'a, F: Fold> Rolling<'a, F> {
         };
         let tiling = Tiling { planes, rows, columns: output_width, banded: rows < output_height };
         let tile_bytes = if planes > 1 { planes * plane_bytes } else { (rows * stride + kernel) * row_bytes };
-        let strips = ((output_width * size_of::<F::Accumulator>() - 1) >> vector_bytes().ilog2()) + 1;
-        let cycles = strips * (16 + output_height * (2 + kernel * kernel / F::TAPS_PER_CYCLE));
+        let strips = (((output_width * size_of::<F::Accumulator>()).max(output_width * stride) - 1)
+            >> vector_bytes().ilog2())
+            + 1;
+        let cycles = strips * (16 + output_height * (2 * stride + kernel * kernel / F::TAPS_PER_CYCLE));
         Some(Self { sweep, roller, tiling, cycles, copy_bytes: (tile_bytes + 2 * REACH_BYTES).next_multiple_of(64) })
     }
 

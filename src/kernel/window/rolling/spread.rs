@@ -2,17 +2,47 @@
 
 use crate::isa::{Lane, Simd, Vector};
 
-/// A mask of the lanes that are inside a row of `width`, in a vector from its element `first`.
-#[inline(always)]
-pub fn inside<S: Simd, T: Lane>(simd: S, first: isize, width: usize) -> Vector<S, T> {
-    Vector::first_lanes(simd, (width as isize - first).max(0) as usize)
-        ^ Vector::first_lanes(simd, (-first).max(0) as usize)
+/// The elements of a row that a strip may read, counted from its first.
+#[derive(Clone, Copy)]
+pub struct Bounds<S: Simd> {
+    before: Vector<S, i8>,
+    end: Vector<S, i8>,
+}
+
+impl<S: Simd> Bounds<S> {
+    /// The strip begins at element `first` of a row of `width`.
+    #[inline(always)]
+    pub fn new(simd: S, first: isize, width: usize) -> Self {
+        let clamped = |element: isize| element.clamp(-1, i8::MAX.into()) as i8;
+        Self {
+            before: Vector::splat(simd, clamped(-first - 1)),
+            end: Vector::splat(simd, clamped(width as isize - first)),
+        }
+    }
+
+    /// The lanes that are inside the row, in the vector that begins `offset` elements into the strip.
+    #[inline(always)]
+    pub fn mask<T: Lane>(self, offset: usize) -> Vector<S, T> {
+        let simd = self.end.simd();
+        let elements =
+            Vector::load(simd, &const { lane_of_each_byte(size_of::<T>()) }) + Vector::splat(simd, offset as i8);
+        (elements.greater(self.before) & self.end.greater(elements)).cast()
+    }
+}
+
+const fn lane_of_each_byte(lane_bytes: usize) -> [i8; 64] {
+    let (mut lanes, mut byte) = ([0; 64], 0);
+    while byte < 64 {
+        lanes[byte] = (byte / lane_bytes) as i8;
+        byte += 1;
+    }
+    lanes
 }
 
 /// For each kernel column, its cell of every window, given the vector that begins at each `offset` in the row. At stride 2
 /// the windows are in an order that [`gathered`] undoes.
 #[inline(always)]
-pub fn spread<S: Simd, T: Lane, const K: usize, const STRIDE: usize>(
+fn spread<S: Simd, T: Lane, const K: usize, const STRIDE: usize>(
     simd: S,
     vector_at: impl Fn(usize) -> Vector<S, T>,
 ) -> [Vector<S, T>; K] {
@@ -56,9 +86,25 @@ pub fn spread_masks<S: Simd, T: Lane, const K: usize, const STRIDE: usize>(
     first: isize,
     width: usize,
 ) -> [Vector<S, T>; K] {
+    let bounds = Bounds::new(simd, first, width);
     spread::<S, T, K, STRIDE>(
         simd,
         #[inline(always)]
-        |offset| inside(simd, first + offset as isize, width),
+        |offset| bounds.mask(offset),
+    )
+}
+
+/// # Safety
+/// `K` elements and two vectors are readable at `source`.
+#[inline(always)]
+pub unsafe fn spread_row<S: Simd, T: Lane, const K: usize, const STRIDE: usize>(
+    simd: S,
+    source: *const T,
+) -> [Vector<S, T>; K] {
+    spread::<S, T, K, STRIDE>(
+        simd,
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        |offset| unsafe { Vector::read(simd, source.add(offset)) },
     )
 }

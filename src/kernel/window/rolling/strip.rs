@@ -92,8 +92,7 @@ where
         (input.wrapping_add(sweep.input_start(tile.first.plane)), sweep.channel_of(tile.first.plane));
     let first_copy = if sweep.multiplier == 1 { 0 } else { tile.first.plane % sweep.multiplier };
     let padding = [roll.padding(simd); 4];
-    // Were its address known, each load would choose between it and the row anew.
-    let padding = black_box(padding.as_ptr().cast());
+    let padding = padding.as_ptr().cast();
 
     let mut column = 0;
     loop {
@@ -112,7 +111,7 @@ where
             for step in steps.reading.clone() {
                 // At stride 2, one of the two rows may be padding.
                 let rows: [_; STRIDE] = std::array::from_fn(|_| {
-                    let row = if STRIDE == 1 || at < readable { source.wrapping_add(at) } else { padding };
+                    let row = if STRIDE == 1 || at < readable { source.wrapping_add(at) } else { rarely(padding) };
                     at = at.wrapping_add(width);
                     row
                 });
@@ -148,6 +147,13 @@ where
         }
         column = (column + R::LANES).min(columns - R::LANES);
     }
+}
+
+/// Marks a branch as rare, so that it is predicted and the loads after it need not wait.
+#[cold]
+#[inline]
+fn rarely<T>(value: T) -> T {
+    black_box(value)
 }
 
 /// Also prefetches what lies `ahead` of the row.
