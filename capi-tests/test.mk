@@ -25,7 +25,7 @@ test-snippets: harness
 	    -I"$$(dirname "$$(ls -t $(OUT)/build/capi-tests-*/out/reference.h | head -1)")"
 
 test: test-rust test-symbols test-snippets
-	@$(MAKE) --no-print-directory test-c
+	@$(MAKE) --no-print-directory example-experts test-c
 
 # Leaves out the suites about forks, crashes and full memory, which test the emulator more than the library.
 EMULATED := --isa best --threads 2 --scale 5 --skip host_,harness.

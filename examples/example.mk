@@ -12,3 +12,8 @@ RANKS ?= 4
 example-mpi: library
 	$(MPICC) -O2 $(WARNINGS) examples/allreduce.c $(USE_LIBRARY) -o $(OUT)/allreduce
 	$(MPIEXEC) -n $(RANKS) $(OUT)/allreduce
+
+.PHONY: example-experts
+example-experts: library
+	$(CXX) -std=c++11 -O2 -pthread $(WARNINGS) examples/experts.cpp $(USE_LIBRARY) -o $(OUT)/experts
+	$(RUNNER) $(OUT)/experts

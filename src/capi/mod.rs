@@ -7,4 +7,5 @@ mod arguments;
 mod bm_native_ref;
 mod boundary;
 mod cpukern;
+mod kernel_cblas;
 mod raw;

@@ -124,9 +124,8 @@ impl<'a> Job<'a> {
                 .then(|| Pass::new(&request, right.block(&request, right_scratch), rows.len(), resume));
             let has_column_terms = corrections.per_column_sum != 0 && pass.is_some();
             if let Some(pass) = pass.as_mut().filter(|_| has_column_terms) {
-                match right.column_sums(product) {
-                    Some(known) => column_terms[..columns.len()].copy_from_slice(&known[columns.clone()]),
-                    None => pass.sum_columns(&mut column_terms[..stride]),
+                if !right.column_sums(product, columns.clone(), &mut column_terms[..columns.len()]) {
+                    pass.sum_columns(&mut column_terms[..stride]);
                 }
                 if last {
                     column_terms.iter_mut().for_each(|term| *term = term.wrapping_mul(corrections.per_column_sum));

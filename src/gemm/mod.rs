@@ -13,6 +13,7 @@ mod patches;
 mod plan;
 mod right;
 mod winograd;
+mod stored;
 
 #[allow(unused_imports)]
 pub use choice::{Shortlist, kernel_for_matrix, kernel_for_packing, kernel_for_weights, kernels};
@@ -27,5 +28,6 @@ pub use patches::{Convolution, Patches};
 pub use plan::Size;
 pub use right::{Right, RightMatrix};
 pub use winograd::{Filters, Winograd, winograd_is_faster};
+pub use stored::{StoredInt4, StoredInt8};
 
 pub use crate::kernel::product::Summation;

@@ -152,8 +152,9 @@ unsafe impl Right for Source<'_> {
         Block { ahead: next.start..next.column(next.columns), ..Block::packed(panels) }
     }
 
-    fn column_sums(&self, product: usize) -> Option<&[i32]> {
+    fn column_sums(&self, product: usize, columns: Range<usize>, sums: &mut [i32]) -> bool {
         let first = self.packed.index(product, self.repeats) * self.packed.padded_columns();
-        cast_slice(&self.packed.column_sums).get(first..first + self.packed.columns)
+        sums.copy_from_slice(&cast_slice(&self.packed.column_sums)[first..][columns]);
+        true
     }
 }

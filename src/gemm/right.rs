@@ -70,9 +70,9 @@ pub unsafe trait Right: Sync {
 
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block;
 
-    /// The sum of each whole column as packed, if that is known beforehand.
-    fn column_sums(&self, _product: usize) -> Option<&[i32]> {
-        None
+    /// Writes the sum of each whole column as packed, and returns true, if that is known beforehand.
+    fn column_sums(&self, _product: usize, _columns: Range<usize>, _sums: &mut [i32]) -> bool {
+        false
     }
 }
 

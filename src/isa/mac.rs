@@ -71,4 +71,6 @@ vector_macs! {
     Fused: f32, 1, |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
     /// Pairs of i16. Bytes are widened for it, since x86's byte multiply before VNNI saturates.
     WordPairs: i32, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
+    /// Signed bytes by unsigned nibbles, into two 16-bit sums for each lane, which hold no more than eight steps.
+    NibblePairs: i16, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + right.cast::<u8>().dot_byte_pairs(left.cast());
 }

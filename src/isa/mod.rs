@@ -42,6 +42,18 @@ pub fn vector_bytes() -> usize {
     }
 }
 
+/// The same number, of which the compiler then knows nothing: it can neither merge two loads at it, nor replace it with
+/// one counter for each address that it is added to.
+#[inline(always)]
+pub fn opaque(mut value: usize) -> usize {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    value
+}
+
 /// One arm of `with_simd!`, which has checked the level.
 macro_rules! enabled {
     ($token:ty, $simd:ident, $kernel:expr) => {{

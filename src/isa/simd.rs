@@ -63,6 +63,13 @@ pub trait Simd: Copy + Send + Sync + 'static {
     }
 
     #[inline(always)]
+    fn dot_byte_pairs(self, unsigned: Self::Register, signed: Self::Register) -> Self::Register {
+        let (unsigned, signed) = (Vector::<_, u16>::new(self, unsigned), Vector::<_, i16>::new(self, signed));
+        let even = (unsigned & Vector::splat(self, 0xFF)).cast() * (signed << 8 >> 8);
+        (even + (unsigned >> 8).cast() * (signed >> 8)).register
+    }
+
+    #[inline(always)]
     fn f16_to_f32(self, a: Self::Register) -> Self::Register {
         soft_f16::widen(Vector::new(self, a)).register
     }

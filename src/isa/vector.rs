@@ -210,6 +210,14 @@ impl<S: Simd, T: Integer> Vector<S, T> {
     }
 }
 
+impl<S: Simd> Vector<S, u8> {
+    /// Multiplies, and adds neighbouring products. Instruction sets differ on a sum that does not fit.
+    #[inline(always)]
+    pub fn dot_byte_pairs(self, other: Vector<S, i8>) -> Vector<S, i16> {
+        self.with(self.simd.dot_byte_pairs(self.register, other.register))
+    }
+}
+
 impl<S: Simd> Vector<S, i16> {
     /// Multiplies, and adds neighbouring products.
     #[inline(always)]

@@ -15,6 +15,7 @@ pub mod pad;
 pub mod pool;
 pub mod reduce;
 pub mod resize;
+pub(crate) mod stored_gemm;
 pub mod transpose;
 pub mod weights;
 pub mod window;

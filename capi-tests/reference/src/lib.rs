@@ -5,6 +5,7 @@
 pub mod bm_helpers;
 pub mod bm_layers;
 pub mod bm_windows;
+pub mod cblas;
 pub mod common;
 pub mod gemm;
 pub mod reduce;

@@ -87,6 +87,7 @@ impl Simd for Avx2 {
         shuffle_bytes(a, indices): _mm256_shuffle_epi8;
         permute(a, indices): _mm256_permutevar8x32_epi32;
         dot_pairs(a, b): _mm256_madd_epi16;
+        dot_byte_pairs(a, b): _mm256_maddubs_epi16;
         i32_to_f32(a): _mm256_cvtepi32_ps;
         round_to_i32(a): _mm256_cvtps_epi32;
         truncate_to_i32(a): _mm256_cvttps_epi32;

@@ -112,6 +112,7 @@ impl Simd for Avx512 {
         mul_add(a, b, addend): _mm512_fmadd_ps;
         shuffle_bytes(a, indices): _mm512_shuffle_epi8;
         dot_pairs(a, b): _mm512_madd_epi16;
+        dot_byte_pairs(a, b): _mm512_maddubs_epi16;
         i32_to_f32(a): _mm512_cvtepi32_ps;
         round_to_i32(a): _mm512_cvtps_epi32;
         truncate_to_i32(a): _mm512_cvttps_epi32;

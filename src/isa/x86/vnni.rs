@@ -1,11 +1,12 @@
 //! The dot products of VNNI. That of bytes takes one unsigned and one signed operand.
 
 use std::arch::x86_64::{_mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32};
+use std::arch::asm;
 use std::marker::PhantomData;
 
 use super::{Avx2, Avx512, WithFeatures};
-use crate::isa::Vector;
 use crate::isa::mac::{Groups, Mac};
+use crate::isa::{Simd, Vector};
 
 pub const LEFT_UNSIGNED: u8 = 0;
 pub const RIGHT_UNSIGNED: u8 = 1;
@@ -17,7 +18,20 @@ pub const WORDS: u8 = 3;
 pub struct Vnni<S, const SIGNS: u8>(PhantomData<S>);
 
 macro_rules! vnni {
-    ($simd:ty, $with_features:ident, $bytes:ident, $words:ident) => {
+    ($simd:ty, $with_features:ident, $bytes:ident, $words:ident, $feature:literal, $class:ident) => {
+        impl $simd {
+            /// A constant that the compiler does not know. It would flip the bits before the broadcast, which then is a
+            /// shuffle and no longer a plain load.
+            #[inline]
+            #[target_feature(enable = $feature)]
+            fn top_bits(self) -> <Self as Simd>::Register {
+                let mut bits = self.splat(0x80u8);
+                // SAFETY: there is no instruction.
+                unsafe { asm!("/* {} */", inout($class) bits, options(pure, nomem, nostack, preserves_flags)) };
+                bits
+            }
+        }
+
         impl<const SIGNS: u8> Mac for Vnni<$simd, SIGNS> {
             type Simd = $simd;
             type Sum = i32;
@@ -43,7 +57,8 @@ macro_rules! vnni {
                 let (unsigned, signed) = match SIGNS {
                     LEFT_UNSIGNED => (left, right),
                     RIGHT_UNSIGNED => (right, left),
-                    _ => (left ^ Vector::splat(left.simd, 0x8080_8080), right),
+                    // SAFETY: the token proves that the feature is there.
+                    _ => (left ^ left.with(unsafe { left.simd.top_bits() }), right),
                 };
                 // SAFETY: the caller's promise.
                 sums.with(unsafe { $bytes(sums.register, unsigned.register, signed.register) })
@@ -52,5 +67,5 @@ macro_rules! vnni {
     };
 }
 
-vnni!(Avx2, with_avx_vnni, _mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32);
-vnni!(Avx512, with_avx512_vnni, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32);
+vnni!(Avx2, with_avx_vnni, _mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32, "avx2", ymm_reg);
+vnni!(Avx512, with_avx512_vnni, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32, "avx512f", zmm_reg);

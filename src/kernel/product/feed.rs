@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::Panels;
 use super::interleave_rows;
 use crate::isa::mac::Groups;
-use crate::isa::{Lane, Simd, Vector};
+use crate::isa::{Lane, Simd, Vector, prefetch};
 use crate::kernel::convert::Half;
 
 pub trait Feed: 'static {
@@ -45,6 +45,34 @@ impl Feed for Plain {
             vectors[index] = unsafe { Vector::read(simd, source.add(index * S::BYTES).cast()) };
         }
         vectors
+    }
+}
+
+/// As [`Plain`], for weights that come from far away: few rows wait for nothing else.
+pub struct Streamed;
+
+impl Streamed {
+    /// Asks for every cache line of `bytes`, some way ahead. Asking for only some of them is slower than for none.
+    #[inline(always)]
+    pub fn prefetch(source: *const u8, bytes: usize) {
+        const DISTANCE: usize = 6144;
+        for line in 0..bytes.div_ceil(64) {
+            prefetch(source.wrapping_add(64 * line + DISTANCE));
+        }
+    }
+}
+
+impl Feed for Streamed {
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        part: usize,
+    ) -> [Groups<S>; WIDTH] {
+        Self::prefetch(source, WIDTH * S::BYTES);
+        // SAFETY: the caller's promise.
+        unsafe { Plain::read(simd, source, panels, part) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sums along the rows of the left operand, which correct for an offset on the right one.
 
-use super::Format;
+use super::{Format, Panels};
 use crate::isa::mac::Groups;
 use crate::isa::{Simd, Vector, with_simd};
 
@@ -39,6 +39,21 @@ pub unsafe fn add_row_sums(
     })
 }
 
+/// Adds the sum of `steps` steps of each column of packed panels to its place in `sums`.
+///
+/// # Safety
+/// The panels must be readable for those steps, in whole vectors.
+pub unsafe fn add_column_sums(format: Format, panels: &Panels, steps: usize, sums: &mut [i32]) {
+    with_simd!(|simd| {
+        let lanes = Groups::zero(simd).lanes().len();
+        for (index, sums) in sums[..panels.columns].chunks_mut(lanes).enumerate() {
+            // SAFETY: the caller's promise.
+            let added = unsafe { sum_lanes(simd, format, panels.column(index * lanes), steps, panels.step, lanes) };
+            (Vector::load(simd, sums) + added).store(sums);
+        }
+    })
+}
+
 /// Sums the first `lanes` groups of `count` vectors, `stride` bytes apart, lane by lane.
 #[inline(always)]
 unsafe fn sum_lanes<S: Simd>(
@@ -59,11 +74,11 @@ unsafe fn sum_lanes<S: Simd>(
 
 #[inline(always)]
 fn sum_groups<S: Simd>(format: Format, groups: Groups<S>) -> Vector<S, i32> {
-    let (signed, unsigned) = (groups.cast::<i16>(), groups.cast::<u16>());
+    let ones = Vector::<S, u8>::splat(groups.simd(), 1);
     let pairs = match format {
-        Format::I8 => (signed << 8 >> 8) + (signed >> 8),
-        Format::U8 => ((unsigned << 8 >> 8) + (unsigned >> 8)).cast(),
-        _ => signed,
+        Format::I8 => ones.dot_byte_pairs(groups.cast()),
+        Format::U8 => groups.cast::<u8>().dot_byte_pairs(ones.cast()),
+        _ => groups.cast(),
     };
     pairs.dot_pairs(Vector::splat(groups.simd(), 1))
 }

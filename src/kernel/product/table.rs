@@ -45,7 +45,13 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    const fn new(level: Level, name: &'static str, formats: [Format; 2], tiles: Tiles, speed_by_lane: u64) -> Self {
+    pub(super) const fn new(
+        level: Level,
+        name: &'static str,
+        formats: [Format; 2],
+        tiles: Tiles,
+        speed_by_lane: u64,
+    ) -> Self {
         Self {
             name,
             level,
@@ -80,7 +86,7 @@ impl Kernel {
         Self { dots: Some(dots::<M>), ..Self::new(level, name, formats, Tiles::of::<M, Plain>(), speed_by_lane) }
     }
 
-    const fn reading_in_place(self, tiles: Tiles) -> Self {
+    pub(super) const fn reading_in_place(self, tiles: Tiles) -> Self {
         Self { in_place: Some(tiles), ..self }
     }
 
@@ -133,7 +139,7 @@ mod x86 {
     use crate::isa::native::bf16::Bf16Pairs;
     use crate::isa::native::vnni::{LEFT_RAISED, LEFT_UNSIGNED, RIGHT_UNSIGNED, Vnni, WORDS};
     use crate::isa::native::{Avx2, Avx512};
-    use crate::kernel::product::feed::PairRows;
+    use crate::kernel::product::feed::{PairRows, Streamed};
 
     const fn byte_kernel<M: Mac<Sum = i32>>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
         Kernel::plain::<M>(level, name, formats, 28)
@@ -148,7 +154,14 @@ mod x86 {
                     .reading_in_place(Tiles::of::<Vnni<$simd, RIGHT_UNSIGNED>, ByteRows>()),
                 Kernel {
                     left_raised_by: 128,
-                    ..byte_kernel::<Vnni<$simd, LEFT_RAISED>>($level, "s8s8_dot", [Format::I8, Format::I8])
+                    dots: Some(dots::<Vnni<$simd, LEFT_RAISED>>),
+                    ..Kernel::new(
+                        $level,
+                        "s8s8_dot",
+                        [Format::I8; 2],
+                        Tiles::of::<Vnni<$simd, LEFT_RAISED>, Streamed>(),
+                        28,
+                    )
                 },
                 Kernel::plain::<Vnni<$simd, WORDS>>($level, "i16_dot", [Format::I16; 2], 14),
             ]

@@ -9,7 +9,7 @@ use crate::isa::{Simd, Vector, prefetch};
 /// The most rows in a tile.
 pub const MAX_ROWS: usize = 6;
 /// The most vectors of columns in a tile.
-const MAX_WIDTH: usize = 4;
+pub(super) const MAX_WIDTH: usize = 4;
 
 /// Some columns of the right operand, cut into panels in which each step follows the last at a fixed distance.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +76,7 @@ pub struct Operands<'a> {
     pub ahead_step: usize,
 }
 
-type Tile = unsafe fn(&mut Operands, Range<usize>);
+pub(super) type Tile = unsafe fn(&mut Operands, Range<usize>);
 
 /// The tile loop for one instruction and one feed, at every size that fits the registers.
 pub struct Tiles {
@@ -98,12 +98,20 @@ impl Tiles {
             widths::<M, F, 5>(),
             widths::<M, F, 6>(),
         ];
-        let (mut rows, mut widest_by_rows) = (0, [0; MAX_ROWS]);
-        while rows < MAX_ROWS && sizes[rows][widest::<M>(rows + 1) - 1].is_some() {
-            widest_by_rows[rows] = widest::<M>(rows + 1);
-            rows += 1;
+        Self::from_sizes(Groups::<M::Simd>::LANES, sizes)
+    }
+
+    /// `sizes` is by rows and then by vectors of `lanes` columns, both from 1.
+    pub(super) const fn from_sizes(lanes: usize, sizes: [[Option<Tile>; MAX_WIDTH]; MAX_ROWS]) -> Self {
+        let (mut rows, mut widest, mut index) = (0, [0; MAX_ROWS], 0);
+        while index < MAX_ROWS * MAX_WIDTH {
+            let (row, width) = (index / MAX_WIDTH, index % MAX_WIDTH);
+            if sizes[row][width].is_some() {
+                (rows, widest[row]) = (row + 1, width + 1);
+            }
+            index += 1;
         }
-        Self { lanes: Groups::<M::Simd>::LANES, rows, widest: widest_by_rows, sizes }
+        Self { lanes, rows, widest, sizes }
     }
 
     /// Columns in the widest tile for an operand with this many rows, at least 1.
@@ -142,7 +150,7 @@ impl Tiles {
 }
 
 /// Besides the sums, a tile holds one step of the right operand, one left group and the temporaries.
-const fn widest<M: Mac>(rows: usize) -> usize {
+pub(super) const fn widest<M: Mac>(rows: usize) -> usize {
     if (rows + 1) * MAX_WIDTH + 1 + M::TEMPORARIES <= M::Simd::REGISTERS { MAX_WIDTH } else { MAX_WIDTH / 2 }
 }
 

@@ -1,0 +1,201 @@
+//! Packed int8 weights; docs/kernel-cblas.md has the format.
+
+use std::ops::Range;
+
+use crate::dtype::DType;
+use crate::gemm::choice::kernels;
+use crate::gemm::plan::{Appetite, Preferences};
+use crate::gemm::right::{Block, BlockRequest, Right, pack_block};
+use crate::isa::level;
+use crate::kernel::product::{Format, Kernel, MAX_ROWS, Panels, add_column_sums};
+use crate::view::Matrix;
+
+const SLICE_DEPTH: usize = 2048;
+pub(super) const PANEL_COLUMNS: usize = 64;
+/// The columns are padded to a multiple of this.
+const COLUMN_UNIT: usize = 16;
+/// Column sums are stored shifted left by this.
+const SUM_SHIFT: u32 = 7;
+/// Beyond this depth the stored sums may have lost their top bits.
+const MOST_SUMMED_DEPTH: usize = 1 << (31 - 7 - SUM_SHIFT);
+
+/// Where everything lies.
+#[derive(Clone, Copy)]
+struct Geometry {
+    /// Both are padded.
+    depth: usize,
+    columns: usize,
+}
+
+impl Geometry {
+    #[inline]
+    fn new(depth: usize, columns: usize) -> Option<Self> {
+        Some(Self {
+            depth: depth.checked_next_multiple_of(4)?,
+            columns: columns.checked_next_multiple_of(COLUMN_UNIT)?,
+        })
+    }
+
+    #[inline]
+    fn bytes(self) -> Option<usize> {
+        self.depth.checked_add(4)?.checked_mul(self.columns)
+    }
+
+    /// The slices of a single panel join up into one.
+    #[inline]
+    fn slice_around(self, position: usize) -> Range<usize> {
+        let first = position - position % SLICE_DEPTH;
+        if self.columns <= PANEL_COLUMNS { 0..self.depth } else { first..self.depth.min(first + SLICE_DEPTH) }
+    }
+
+    /// The whole panels and the narrow one that `columns`, which starts a panel, have from `position` to its slice's end.
+    #[inline]
+    fn panels(self, start: *const u8, position: usize, columns: &Range<usize>) -> [Panels; 2] {
+        let (slice, narrow) = (self.slice_around(position), self.columns % PANEL_COLUMNS);
+        let split = columns.end.min(self.columns - narrow);
+        let corner = |column: usize, width: usize| {
+            start.wrapping_add(slice.start * self.columns + column * slice.len() + (position - slice.start) * width)
+        };
+        [
+            Panels::packed(corner(columns.start, PANEL_COLUMNS), split - columns.start, PANEL_COLUMNS, slice.len() / 4),
+            Panels::single(corner(split, narrow), columns.end - split, 4, 4 * narrow),
+        ]
+    }
+
+    #[inline]
+    fn sum_offset(self, column: usize) -> usize {
+        self.depth * self.columns + 4 * column
+    }
+}
+
+pub struct StoredInt8<'a> {
+    bytes: &'a [u8],
+    geometry: Geometry,
+}
+
+impl<'a> StoredInt8<'a> {
+    /// The size of the packed form, if it can be counted.
+    #[inline]
+    pub fn size(depth: usize, columns: usize) -> Option<usize> {
+        Geometry::new(depth, columns)?.bytes()
+    }
+
+    /// # Panics
+    /// If `bytes` is too short. With no depth it may be empty.
+    #[inline]
+    pub fn new(bytes: &'a [u8], depth: usize, columns: usize) -> Self {
+        let geometry =
+            Geometry::new(depth, columns).filter(|geometry| depth == 0 || geometry.bytes() == Some(bytes.len()));
+        Self { bytes, geometry: geometry.expect("packed weights of another size") }
+    }
+
+    /// The best kernel that reads these bytes, and signed bytes on the left, without changing them in memory.
+    #[inline]
+    pub fn kernel() -> &'static Kernel {
+        let suits = |kernel: &&Kernel| kernel.right == Format::I8 && kernel.left != Format::U8;
+        kernels(level()).find(suits).expect("no portable kernel")
+    }
+
+    /// All the weights, if they are one panel of this size, with no padding along the depth and with complete sums.
+    #[inline]
+    pub(super) fn only_panel(&self, depth: usize, columns: usize) -> Option<Panels> {
+        let Geometry { depth: padded_depth, columns: width } = self.geometry;
+        let fits = depth == padded_depth && (1..=MOST_SUMMED_DEPTH).contains(&depth) && columns <= width;
+        (fits && width <= PANEL_COLUMNS).then(|| Panels::single(self.bytes.as_ptr(), columns, 4, 4 * width))
+    }
+
+    /// Writes every byte of `target`, which must have the packed size of these i8 weights.
+    pub fn pack(weights: &Matrix, target: &mut [u8]) {
+        let (depth, columns) = (weights.layout().rows, weights.layout().columns);
+        let geometry = Geometry::new(depth, columns).filter(|geometry| geometry.bytes() == Some(target.len()));
+        let geometry = geometry.expect("a target of another size");
+        // A part is summed while it is still in the cache. Rows are best read whole, and columns in long runs.
+        let (part_depth, part_columns) =
+            if weights.layout().transposed { (SLICE_DEPTH, PANEL_COLUMNS) } else { (256, 512) };
+        for first_column in (0..columns).step_by(part_columns) {
+            let part = first_column..columns.min(first_column + part_columns);
+            let mut sums = [0; 512];
+            for first in (0..depth).step_by(part_depth) {
+                let (rows, mut column) = (first..depth.min(first + part_depth), part.start);
+                for panels in geometry.panels(target.as_mut_ptr(), first, &part) {
+                    // SAFETY: the part lies in one slice of the target.
+                    unsafe { pack_and_sum(weights, &rows, column, panels, &mut sums[column - part.start..]) };
+                    column += panels.columns;
+                }
+            }
+            let stored = &mut target[geometry.sum_offset(part.start)..];
+            for (stored, sum) in stored.as_chunks_mut().0.iter_mut().zip(sums) {
+                *stored = (sum << SUM_SHIFT).to_le_bytes();
+            }
+        }
+    }
+}
+
+/// Also zeroes the padding after the last column.
+///
+/// # Safety
+/// `panels` must be writable for the steps of `rows`, with its columns padded.
+unsafe fn pack_and_sum(weights: &Matrix, rows: &Range<usize>, first_column: usize, panels: Panels, sums: &mut [i32]) {
+    let (steps, count) = (rows.len().div_ceil(4), panels.columns);
+    if count == 0 {
+        return;
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        pack_block(weights, Format::I8, 0, rows, &(first_column..first_column + count), panels);
+        if !count.is_multiple_of(COLUMN_UNIT) {
+            for step in 0..steps {
+                let padding = panels.after_steps(step).column(count).cast_mut();
+                padding.write_bytes(0, 4 * (COLUMN_UNIT - count % COLUMN_UNIT));
+            }
+        }
+        add_column_sums(Format::I8, &panels, steps, sums);
+    }
+}
+
+// SAFETY: `new` checked the size, and a block is checked to lie in one slice. The format pads with zeros; were they not,
+// the left rows' own padding would cancel them.
+unsafe impl Right for StoredInt8<'_> {
+    fn dtype(&self) -> DType {
+        DType::I8
+    }
+
+    fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
+        // Cold weights hold up the first rows, unless the block before prefetched them. Many rows hide that anyway, and one
+        // tile of rows waits for them whatever is done: both are better off with sums that stay in registers.
+        let Geometry { columns, .. } = self.geometry;
+        let sliced = columns > PANEL_COLUMNS || (MAX_ROWS + 1..16 * MAX_ROWS).contains(&left_rows);
+        let depth = if sliced { SLICE_DEPTH } else { kernel.block_bytes >> columns.next_power_of_two().ilog2() };
+        let appetite = Appetite::Stored { depth, columns: 2 * PANEL_COLUMNS };
+        Preferences { appetite, column_unit: PANEL_COLUMNS, depth_unit: depth }
+    }
+
+    fn scratch_bytes(&self, _: &Kernel, _: usize, _: usize) -> usize {
+        0
+    }
+
+    fn block(&self, request: &BlockRequest, _: &mut [u8]) -> Block {
+        let (geometry, BlockRequest { depth, columns, .. }) = (self.geometry, request);
+        assert!(request.kernel.right == Format::I8 && depth.end <= geometry.slice_around(depth.start).end);
+        assert!(columns.start.is_multiple_of(PANEL_COLUMNS) && columns.end <= geometry.columns);
+        let start = self.bytes.as_ptr();
+        let [head, tail] = geometry.panels(start, depth.start, columns);
+        let mut block = Block { tail, ..Block::packed(head) };
+        if depth.end < geometry.depth && request.left_rows > MAX_ROWS {
+            let next = geometry.panels(start, depth.end, columns)[usize::from(head.columns == 0)].start;
+            block.ahead = next..next.wrapping_add(columns.len() * depth.len().min(geometry.depth - depth.end));
+        }
+        block
+    }
+
+    fn column_sums(&self, _: usize, columns: Range<usize>, sums: &mut [i32]) -> bool {
+        let complete = self.geometry.depth <= MOST_SUMMED_DEPTH;
+        if complete {
+            let stored = &self.bytes[self.geometry.sum_offset(columns.start)..self.geometry.sum_offset(columns.end)];
+            for (sum, stored) in sums.iter_mut().zip(stored.as_chunks().0) {
+                *sum = i32::from_le_bytes(*stored) >> SUM_SHIFT;
+            }
+        }
+        complete
+    }
+}
