@@ -27,6 +27,14 @@
 // No kernel meets the caller's constraints. Nothing was written.
 #define CPUKERN_ERR_NO_KERNEL 101
 
+// The order of a dense tensor's dimensions, the outermost first.
+typedef enum cpukern_layout {
+  // Batch, height, width, channels: the faster one for prepared layers.
+  CPUKERN_NHWC = 0,
+  // Batch, channels, height, width.
+  CPUKERN_NCHW = 1,
+} cpukern_layout;
+
 // The type of a buffer's elements.
 typedef enum cpukern_dtype {
   // One byte; any but zero is true.
@@ -126,6 +134,30 @@ typedef struct cpukern_gemm_problem {
   // Unless it is null, only kernels whose name contains this may run.
   const char *kernel;
 } cpukern_gemm_problem;
+// A convolution with its weights packed. It never changes, so any number of threads may run it at once.
+typedef struct cpukern_conv cpukern_conv;
+
+// What the elements of a tensor mean: floats, or bytes `q` that stand for `(q - zero_point) * scale`.
+typedef struct cpukern_encoding {
+  // `CPUKERN_F32`, `CPUKERN_U8` or `CPUKERN_I8`.
+  enum cpukern_dtype type;
+  // Positive and finite. Ignored for floats.
+  float scale;
+  // A value of the type. Ignored for floats.
+  int32_t zero_point;
+} cpukern_encoding;
+
+typedef struct cpukern_convert_tensor_params {
+  // `sizeof(cpukern_convert_tensor_params)`.
+  size_t struct_size;
+  size_t height;
+  size_t width;
+  size_t channels;
+  enum cpukern_layout input_layout;
+  enum cpukern_layout output_layout;
+  struct cpukern_encoding input;
+  struct cpukern_encoding output;
+} cpukern_convert_tensor_params;
 
 // One piece of a parallel loop.
 typedef void (*cpukern_task)(void *argument, size_t index);
@@ -158,6 +190,75 @@ typedef struct cpukern_gemm_kernel {
   // The most threads that it takes.
   size_t threads;
 } cpukern_gemm_kernel;
+// A window that slides over a map, with the attributes of ONNX. Pairs are for the height, then the width, and hold 1 or
+// more. Each axis has `(size + its two pads - (kernel - 1) * dilation - 1) / stride + 1` outputs.
+typedef struct cpukern_window {
+  size_t kernel[2];
+  size_t strides[2];
+  size_t dilations[2];
+  // Top, left, bottom, right.
+  size_t pads[4];
+} cpukern_window;
+
+typedef struct cpukern_max_pool_params {
+  // `sizeof(cpukern_max_pool_params)`.
+  size_t struct_size;
+  // Of the input.
+  size_t height;
+  size_t width;
+  size_t channels;
+  struct cpukern_window window;
+  enum cpukern_layout layout;
+  // `CPUKERN_F32`, `CPUKERN_U8` or `CPUKERN_I8`. Bytes keep their scale and zero point.
+  enum cpukern_dtype type;
+} cpukern_max_pool_params;
+
+typedef struct cpukern_global_average_pool_params {
+  // `sizeof(cpukern_global_average_pool_params)`.
+  size_t struct_size;
+  enum cpukern_layout layout;
+  // Of the input. Bytes can be averaged over at most 2^23 pixels.
+  size_t height;
+  size_t width;
+  size_t channels;
+  struct cpukern_encoding input;
+  // Floats if and only if the input is.
+  struct cpukern_encoding output;
+} cpukern_global_average_pool_params;
+
+// Everything about a convolution but the batch. Zero the fields that you do not set.
+typedef struct cpukern_conv_params {
+  // `sizeof(cpukern_conv_params)`.
+  size_t struct_size;
+  // Of the input.
+  size_t height;
+  size_t width;
+  size_t input_channels;
+  size_t output_channels;
+  // It divides both numbers of channels: 1 for an ordinary convolution, and `input_channels` for a depthwise one.
+  size_t groups;
+  struct cpukern_window window;
+  // Of the input, the residual and the output.
+  enum cpukern_layout layout;
+  // Floats make a float layer, and bytes an int8 one. Padding is 0, which is the zero point of bytes.
+  struct cpukern_encoding input;
+  // Floats if and only if the input is.
+  struct cpukern_encoding output;
+  // For an int8 layer whose calls pass a residual. A scale of 0 means that they do not.
+  struct cpukern_encoding residual;
+  // Whether to keep outputs between `output_min` and `output_max`.
+  bool clamp;
+  // Real values, which may be infinite: 0 and `INFINITY` make a ReLU. An int8 layer quantises them.
+  float output_min;
+  float output_max;
+  // `[output_channels][input_channels / groups][kernel height][kernel width]` in either layout: `float` for a float
+  // layer, and otherwise `int8_t` with a zero point of 0.
+  const void *weights;
+  // For an int8 layer, the scale of each output channel's weights.
+  const float *weight_scales;
+  // Null, or one for each output channel: `float`, or `int32_t` in steps of `input.scale * weight_scales[channel]`.
+  const void *bias;
+} cpukern_conv_params;
 
 // A matrix of weights, and where its prepared form goes. A *channel* is a row of the output.
 //
@@ -249,6 +350,57 @@ int cpukern_gemm_list_kernels(const struct cpukern_gemm_problem *problem,
                               struct cpukern_gemm_kernel *kernels,
                               size_t capacity,
                               size_t *count);
+// Quantises or dequantises `batch` images, changes their layout, or does both in one pass. The tensors do not overlap.
+//
+// Quantising divides by the scale, rounds with ties to even, adds the zero point and saturates; NaN gives the lowest byte.
+// Between two encodings of bytes, values are dequantised and quantised again. Equal encodings keep every bit. Returns a
+// status.
+int cpukern_convert_tensor(const struct cpukern_convert_tensor_params *params,
+                           size_t batch,
+                           const void *input,
+                           void *output,
+                           const struct cpukern_threads *threads);
+
+// The largest element of each window of `batch` images. Padding is the type's lowest finite value, and NaN is skipped.
+// The tensors do not overlap. Returns a status.
+int cpukern_max_pool(const struct cpukern_max_pool_params *params,
+                     size_t batch,
+                     const void *input,
+                     void *output,
+                     const struct cpukern_threads *threads);
+
+// The mean of each channel of `batch` images, as `[batch][channels]`. The tensors do not overlap.
+//
+// With bytes, the exact sum of their distances from the zero point is multiplied in `float` by
+// `input.scale / (output.scale * pixels)`, and rounded with ties to even. Returns a status.
+int cpukern_global_average_pool(const struct cpukern_global_average_pool_params *params,
+                                size_t batch,
+                                const void *input,
+                                void *output,
+                                const struct cpukern_threads *threads);
+
+// Checks the parameters, packs the weights, and sets `*conv` to the new layer. It keeps no pointer to the parameters or
+// their arrays. Returns a status.
+int cpukern_conv_create(const struct cpukern_conv_params *params, struct cpukern_conv **conv);
+
+// Frees a layer that no thread is running. Null is allowed.
+void cpukern_conv_free(struct cpukern_conv *conv);
+
+// Sets the height and the width of the layer's output. Returns a status.
+int cpukern_conv_output_size(const struct cpukern_conv *conv, size_t *height, size_t *width);
+
+// `output = clamp(convolution of input + bias + residual)`, for `batch` images. The residual has the output's shape; it may
+// be null, or the output itself. The output overlaps nothing otherwise. Returns a status.
+//
+// In an int8 layer each sum is exact. Then, in `float` with each step rounded,
+// `(sum + bias) * (input.scale * weight_scale / output.scale) + (residual - its zero point) * (its scale / output.scale)`
+// is rounded to an integer with ties to even, and the output's zero point is added: the same bytes on every CPU.
+int cpukern_conv_run(const struct cpukern_conv *conv,
+                     size_t batch,
+                     const void *input,
+                     const void *residual,
+                     void *output,
+                     const struct cpukern_threads *threads);
 
 // `output[i] = op(output[i], input[i])` for `count` elements.
 //

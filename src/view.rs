@@ -53,6 +53,14 @@ impl Layout {
         if self.transposed { (self.columns, self.rows) } else { (self.rows, self.columns) }
     }
 
+    /// As [`Matrix::corner`], in elements from the first.
+    #[inline]
+    pub fn corner(&self, index: usize, rows: &Range<usize>, columns: &Range<usize>) -> usize {
+        assert!(rows.end <= self.rows && columns.end <= self.columns);
+        let (line, within) = if self.transposed { (columns.start, rows.start) } else { (rows.start, columns.start) };
+        self.batch.offset(index) + line * self.stride + within
+    }
+
     /// Elements from the first to the last, if they can be counted.
     #[inline]
     pub fn extent(&self) -> Option<usize> {
@@ -117,11 +125,7 @@ impl<'a> Matrix<'a> {
     /// If the part is not inside.
     #[inline]
     pub fn corner(&self, index: usize, rows: &Range<usize>, columns: &Range<usize>) -> *const u8 {
-        assert!(rows.end <= self.layout.rows && columns.end <= self.layout.columns);
-        let (line, within) =
-            if self.layout.transposed { (columns.start, rows.start) } else { (rows.start, columns.start) };
-        self.start
-            .wrapping_add((self.layout.batch.offset(index) + line * self.layout.stride + within) * self.dtype.size())
+        self.start.wrapping_add(self.layout.corner(index, rows, columns) * self.dtype.size())
     }
 }
 

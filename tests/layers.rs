@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 /// The modules of each layer, lowest first. A module may use its own layer and the lower ones.
 const LAYERS: &[&[&str]] = &[
-    &["dtype", "environment", "error", "numeric", "operand", "shape", "view"],
+    &["dtype", "environment", "error", "numeric", "operand", "shape", "tensor", "view"],
     &["isa", "scratch", "threads"],
     &["kernel"],
     &["gemm"],
+    &["layer"],
     &["ops"],
     &["capi"],
 ];

@@ -8,4 +8,5 @@ mod bm_native_ref;
 mod boundary;
 mod cpukern;
 mod kernel_cblas;
+mod handle;
 mod raw;

@@ -6,6 +6,7 @@
 
 pub type bool = u8;
 pub type cpukern_dtype = std::ffi::c_uint;
+pub type cpukern_layout = std::ffi::c_uint;
 pub type cpukern_reduce_op = std::ffi::c_uint;
 pub type cpukern_gemm_method = std::ffi::c_uint;
 pub type KERNEL_CBLAS_LAYOUT = std::ffi::c_uint;

@@ -20,12 +20,12 @@ pub use choice::{Shortlist, kernel_for_matrix, kernel_for_packing, kernel_for_we
 pub use direct::{Direct, RightOperand};
 pub use driver::{Corrections, Product};
 pub use epilogue::{
-    Accumulate, AcrossImages, Epilogue, OutputOffset, ScaleFloats, ScaleInts, ShiftToBytes, ShiftToInts,
+    Accumulate, AcrossImages, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, ShiftToBytes, ShiftToInts,
 };
 pub use left::{Copied, Left, Mirrored};
 pub use packed::PackedRight;
 pub use patches::{Convolution, Patches};
-pub use plan::Size;
+pub use plan::{Cut, Size};
 pub use right::{Right, RightMatrix};
 pub use winograd::{Filters, Winograd, winograd_is_faster};
 pub use stored::{StoredInt4, StoredInt8};

@@ -7,6 +7,7 @@ pub mod arithmetic;
 pub mod cast;
 pub mod convert;
 pub mod elementwise;
+pub mod layer;
 pub mod magnitude;
 pub mod pad;
 pub mod product;

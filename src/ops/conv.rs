@@ -5,8 +5,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::gemm::{
-    Accumulate, AcrossImages, Convolution, Epilogue, Filters, Left, Mirrored, Patches, Product, ShiftToBytes,
-    Summation, Winograd, kernel_for_packing, winograd_is_faster,
+    Accumulate, Convolution, Epilogue, Filters, Left, Mirrored, Patches, ShiftToBytes, Summation, Winograd, kernel_for_packing, winograd_is_faster,
 };
 use crate::isa::level;
 use crate::kernel::window::{AddOld, FloatSum, FloatWeights, Keep, Order, Sweep, slide};
@@ -15,9 +14,6 @@ use crate::operand::Bytes;
 use crate::shape::{Axis, Overhang, check_length};
 use crate::threads::Threads;
 use crate::view::{Matrix, MatrixMut};
-
-/// With more filters than this for each input plane, a matrix product is faster than a sliding window.
-const MOST_DEPTHWISE_MULTIPLIER: usize = 4;
 
 /// The sizes of a convolution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,8 +119,8 @@ impl ConvF32<'_> {
         if output.is_empty() {
             return Ok(());
         }
-        if shape.input_channels == 1 && shape.output_channels <= MOST_DEPTHWISE_MULTIPLIER {
-            return self.run_depthwise(&shape, output, threads);
+        if let Some(sweep) = shape.as_sweep() {
+            return self.run_depthwise(sweep, output, threads);
         }
         let weights = Matrix::new(cast_slice(weights), DType::F32, shape.weights());
         let mirrored = Mirrored { weights, taps: shape.taps() };
@@ -134,12 +130,9 @@ impl ConvF32<'_> {
         convolve(Summation::Unfused, weights, &patches, &Accumulate { output, bias, groups, add_to_output }, threads)
     }
 
-    fn run_depthwise(&self, shape: &Convolution, output: &mut [f32], threads: Threads) -> Result {
-        let Convolution { y: height, x: width, output_height, output_width, output_channels: multiplier, .. } = *shape;
-        let sweep =
-            Sweep { height, width, output_height, output_width, channels: self.shape.output_channels, multiplier };
+    fn run_depthwise(&self, sweep: Sweep, output: &mut [f32], threads: Threads) -> Result {
         let sum = FloatSum {
-            weights: FloatWeights::PerChannel { weights: self.weights, taps: shape.taps() },
+            weights: FloatWeights::PerChannel { weights: self.weights, taps: sweep.height.kernel * sweep.width.kernel },
             order: if self.flip { Order::Mirrored } else { Order::Rows },
             bias: self.bias,
         };
@@ -159,16 +152,5 @@ fn convolve(
     inner: &dyn Epilogue,
     threads: Threads,
 ) -> Result {
-    let shape = patches.shape;
-    let input = shape.input_as_patches().map(|layout| Matrix::new(patches.input, patches.dtype, layout));
-    let across_images = AcrossImages { inner, pixels: shape.pixels(), groups: shape.groups };
-    Product {
-        kernel: kernel_for_packing(level(), summation, weights.dtype()),
-        size: shape.size(),
-        left: weights,
-        right: input.as_ref().map_or(patches, |input| input),
-        offsets: [0; 2],
-        epilogue: if shape.spans_images() { &across_images } else { inner },
-    }
-    .run(threads)
+    patches.convolve(kernel_for_packing(level(), summation, weights.dtype()), weights, 0, inner, threads)
 }

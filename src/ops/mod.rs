@@ -11,6 +11,7 @@ pub mod depthwise;
 mod elements;
 pub mod fully_connected;
 pub mod gemm;
+pub mod layers;
 pub mod pad;
 pub mod pool;
 pub mod reduce;

@@ -40,7 +40,7 @@ pub extern "C" fn ref_conv_outputs(axis: ConvAxis) -> i32 {
 }
 
 /// For each output, the input element under each tap; `None` over padding and inserted cells.
-fn windows(axis: ConvAxis) -> Vec<Vec<Option<usize>>> {
+pub(crate) fn windows(axis: ConvAxis) -> Vec<Vec<Option<usize>>> {
     let [size, stride, dilation, pad, insert] =
         [axis.size, axis.stride, axis.dilation, axis.pad_before, axis.insert].map(i64::from);
     let element = |output: i32, tap: i32| {
@@ -53,7 +53,7 @@ fn windows(axis: ConvAxis) -> Vec<Vec<Option<usize>>> {
 
 /// Folds `add_product` over channel, kernel row and kernel column, and hands the sum to `finish` with its
 /// channel and its place in the output.
-unsafe fn convolve<I: Copy, O, S: Default>(
+pub(crate) unsafe fn convolve<I: Copy, O, S: Default>(
     shape: &ConvShape,
     (input, weights, output): (*const I, *const I, *mut O),
     flip: bool,

@@ -8,5 +8,6 @@ pub mod bm_windows;
 pub mod cblas;
 pub mod common;
 pub mod gemm;
+pub mod layers;
 pub mod reduce;
 pub mod weights;

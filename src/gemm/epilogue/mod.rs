@@ -1,6 +1,7 @@
 //! What becomes of finished sums.
 
 mod accumulate;
+mod layer;
 mod scale_float;
 mod scale_int;
 mod shift;
@@ -8,6 +9,7 @@ mod shift;
 use std::ops::Range;
 
 pub use accumulate::Accumulate;
+pub use layer::IntoSink;
 pub use scale_float::ScaleFloats;
 pub use scale_int::{OutputOffset, ScaleInts};
 pub use shift::{ShiftToBytes, ShiftToInts};
@@ -51,12 +53,18 @@ impl Sums<'_> {
     fn rows_into_any_layout<S: Simd, T>(&self, simd: S, target: &MatrixMut, dtype: DType) -> Rows<'_, S, T> {
         let matrix = target.matrix();
         assert!(matrix.dtype() == dtype && dtype.size() == size_of::<T>());
+        let outputs = matrix.corner(self.product, &self.rows, &self.columns).cast_mut().cast();
+        let stride = if matrix.layout().transposed { 1 } else { matrix.layout().stride };
+        Rows { outputs, stride, ..self.rows(simd) }
+    }
+
+    /// Each row, for an epilogue that finds the outputs itself.
+    #[inline(always)]
+    fn rows<S: Simd, T>(&self, simd: S) -> Rows<'_, S, T> {
         let reach = self.columns.len() + Self::SLACK;
         assert!((self.rows.len() - 1) * self.stride + reach <= self.values.len());
         assert!(self.column_terms.is_none_or(|terms| reach <= terms.len()));
-        let outputs = matrix.corner(self.product, &self.rows, &self.columns).cast_mut().cast();
-        let stride = if matrix.layout().transposed { 1 } else { matrix.layout().stride };
-        Rows { simd, sums: self, outputs, stride, next: 0 }
+        Rows { simd, sums: self, outputs: std::ptr::null_mut(), stride: 0, next: 0 }
     }
 }
 
@@ -104,7 +112,7 @@ impl<S: Simd, T> Row<S, T> {
     /// The vector must end within [`Sums::SLACK`] of the last column.
     #[inline(always)]
     unsafe fn integers(&self, column: usize) -> Vector<S, i32> {
-        // SAFETY: `rows_into` checked that reach.
+        // SAFETY: `rows` checked that reach.
         unsafe {
             let sums = Vector::read(self.simd, self.values.add(column)) + Vector::splat(self.simd, self.term);
             match self.column_terms {
@@ -118,7 +126,7 @@ impl<S: Simd, T> Row<S, T> {
     /// As for [`Self::integers`].
     #[inline(always)]
     unsafe fn floats(&self, column: usize) -> Vector<S, f32> {
-        // SAFETY: `rows_into` checked that reach.
+        // SAFETY: `rows` checked that reach.
         unsafe { Vector::read(self.simd, self.values.add(column).cast()) }
     }
 }

@@ -4,12 +4,14 @@
 //! are therefore the left operand as they are. Rows are [staged](stage) a few at a time, and then packed like any others.
 
 mod gather;
+mod product;
 mod stage;
 
 use super::plan::{Appetite, Preferences, Size};
 use super::right::{Block, BlockRequest, Right, packed_block_bytes};
 use crate::dtype::DType;
 use crate::kernel::product::{Kernel, pack_panels};
+use crate::kernel::window::Sweep;
 use crate::shape::Axis;
 use crate::view::{Batch, Layout};
 use stage::{Outputs, STAGE_BYTES, Stage};
@@ -18,6 +20,8 @@ use stage::{Outputs, STAGE_BYTES, Stage};
 const WIDE_ROW: usize = 256;
 /// Images with fewer pixels would leave lanes idle and use each weight too few times, so a batch shares its vectors.
 const FEW_PIXELS: usize = 128;
+/// With more filters than this for each input plane, a matrix product is faster than a sliding window.
+const MOST_DEPTHWISE_MULTIPLIER: usize = 4;
 
 /// The checked shape of a convolution.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +45,15 @@ impl Convolution {
 
     pub fn taps(&self) -> usize {
         self.y.kernel * self.x.kernel
+    }
+
+    /// The convolution as a window over each plane, if it is depthwise and better done so.
+    #[inline]
+    pub fn as_sweep(&self) -> Option<Sweep> {
+        let Self { y: height, x: width, output_height, output_width, output_channels: multiplier, .. } = *self;
+        let sweep =
+            Sweep { height, width, output_height, output_width, channels: self.groups * multiplier, multiplier };
+        (self.input_channels == 1 && multiplier <= MOST_DEPTHWISE_MULTIPLIER).then_some(sweep)
     }
 
     /// Whether each product spans the batch, and so needs [`AcrossImages`](super::AcrossImages).

@@ -43,6 +43,16 @@ impl Finish<f32> for AddOld {
     }
 }
 
+/// Keeps results between a lowest and a highest value, and lets a NaN through.
+pub struct Clamp(pub [f32; 2]);
+
+impl Finish<f32> for Clamp {
+    #[inline(always)]
+    fn apply<S: Simd>(&self, _: &Sweep, results: Vector<S, f32>, _: Place, _: &[f32]) -> Vector<S, f32> {
+        Vector::splat(results.simd(), self.0[1]).min(Vector::splat(results.simd(), self.0[0]).max(results))
+    }
+}
+
 /// Divides by the area of the window clipped to the padded map. The sum of a window outside it stays 0.
 pub struct PerArea {
     /// The rows and columns of output whose windows are not clipped, and the area of those.

@@ -19,12 +19,12 @@ mod source;
 mod staged;
 mod tiles;
 
-pub use byte_sum::{ByteSum, ByteWeights, Shifted};
+pub use byte_sum::{ByteSum, ByteWeights, Narrow, Shifted};
 pub use extreme::{Largest, Position, Winner};
-pub use finish::{AddOld, Keep, PerArea};
+pub use finish::{AddOld, Clamp, Keep, PerArea};
 pub use float_sum::{FloatSum, FloatWeights};
 pub use fold::Order;
-pub use source::{Centred, FloatOrder, Ranked};
+pub use source::{Centred, FloatOrder, Ranked, Source};
 
 use finish::Finish;
 use fold::{Element, Fold};

@@ -1,0 +1,82 @@
+// The prepared float convolution.
+#include "layer_cases.h"
+
+// Of the largest sum of the products' magnitudes.
+static const double TOLERANCE = 2e-6;
+
+static cpukern_conv_params float_params(const ConvShape *shape, cpukern_layout layout) {
+  cpukern_conv_params params = conv_params(shape, layout);
+  params.input = params.output = FLOATS;
+  params.weights = random_floats(conv_sizes(shape).weights);
+  params.bias = one_in(5) ? NULL : random_floats(shape->out_channels);
+  return params;
+}
+
+static void check_case(ConvShape shape, cpukern_layout layout) {
+  ConvSizes sizes = conv_sizes(&shape);
+  cpukern_conv_params params = float_params(&shape, layout);
+  params.clamp = one_in(2), params.output_min = (float)PICK(0, 0, -3), params.output_max = one_in(2) ? INFINITY : 6;
+  const float *input = random_floats(sizes.input), *residual = one_in(2) ? random_floats(sizes.output) : NULL;
+  describe("%s, layout %d, residual %d", conv_text(&shape), layout, residual != NULL);
+
+  double *sums = NEW(double, sizes.output);
+  double allowed = TOLERANCE * (ref_layer_conv_sums(&shape, input, params.weights, sums) + 32);
+  size_t pixels = sizes.output / shape.batch / shape.out_channels;
+  for (size_t i = 0; i < sizes.output; i++) {
+    if (params.bias) sums[i] += ((const float *)params.bias)[i / pixels % shape.out_channels];
+    if (residual) sums[i] += residual[i];
+    if (params.clamp) sums[i] = fmin(fmax(sums[i], params.output_min), params.output_max);
+  }
+  const double *want = output_in(layout, &shape, sums, sizeof(double));
+  const float *got = run_conv(&params, &shape, input, residual);
+  for (size_t i = 0; i < sizes.output; i++)
+    if (!(fabs(got[i] - want[i]) <= allowed)) FAIL("output %zu is %.9g, not %.9g", i, got[i], want[i]);
+}
+
+TEST(small_shapes) { FOR_CASES(400) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
+
+TEST(medium_shapes) { FOR_CASES(50) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
+
+TEST(stretched_shapes) { FOR_CASES(100) check_case(random_stretched_conv(LAYER_FEATURES), random_layout()); }
+
+TEST(depthwise_shapes) { FOR_CASES(80) check_case(random_depthwise_conv(), random_layout()); }
+
+TEST(a_layer_too_deep_for_wide_panels) { check_case(plain_conv(1, 400, 3, 70, 3, 1), CPUKERN_NHWC); }
+
+TEST(bits_depend_on_neither_batch_nor_threads) {
+  FOR_CASES(8) {
+    ConvShape shape = plain_conv(37, 4 * random_int(1, 8), random_int(3, 9), random_int(2, 70), PICK(1, 3), 1);
+    if (one_in(3)) shape.groups = shape.out_channels = shape.in_channels;
+    describe("%s", conv_text(&shape));
+    ConvSizes sizes = conv_sizes(&shape);
+    cpukern_conv_params params = float_params(&shape, random_layout());
+    float *input = random_floats(sizes.input), *want = NEW(float, sizes.output), *got = NEW(float, sizes.output);
+    cpukern_conv *conv;
+    CHECK_OK(cpukern_conv_create(&params, &conv));
+    for (int image = 0; image < 37; image++)
+      CHECK_OK(cpukern_conv_run(conv, 1, input + image * sizes.input / 37, NULL, want + image * sizes.output / 37,
+                                cpukern_calling_thread()));
+    CHECK_OK(cpukern_set_num_threads(PICK(1, 2, 65)));
+    CHECK_OK(cpukern_conv_run(conv, 37, input, NULL, got, NULL));
+    CHECK_SAME(got, want, sizes.output);
+    cpukern_conv_free(conv);
+  }
+}
+
+TEST(a_nan_passes_the_clamp_and_reaches_only_its_pixel) {
+  for (int channels = 1; channels <= 67; channels++) FOR_CASES(2) {
+      ConvShape shape = plain_conv(1, channels, 3, channels, 1, 0);
+      shape.groups = one_in(2) ? channels : 1;
+      cpukern_conv_params params = float_params(&shape, random_layout());
+      params.clamp = true, params.output_max = 6;
+      describe("%s, layout %d", conv_text(&shape), params.layout);
+      int place = random_int(0, 9 * channels - 1);
+      float *input = random_floats(9 * channels);
+      bool *reached = NEW(bool, 9 * channels);
+      for (int i = 0; i < 9 * channels; i++) reached[i] = shape.groups == 1 ? i % 9 == place % 9 : i == place;
+      input[place] = NAN;
+      const float *got = run_conv(&params, &shape, input, NULL);
+      const bool *want = output_in(params.layout, &shape, reached, 1);
+      for (int i = 0; i < 9 * channels; i++) CHECK_EQ(isnan(got[i]) != 0, want[i]);
+    }
+}

@@ -1,0 +1,150 @@
+// The prepared int8 convolution: the same bytes as the reference, on every route.
+#include "layer_cases.h"
+
+static const cpukern_encoding PLAIN_U8 = {CPUKERN_U8, 1, 0}, PLAIN_I8 = {CPUKERN_I8, 1, 0};
+
+static void check_case(ConvShape shape, cpukern_layout layout) {
+  ConvSizes sizes = conv_sizes(&shape);
+  cpukern_conv_params params = conv_params(&shape, layout);
+  params.input = random_encoding(), params.output = random_encoding();
+  if (one_in(2)) params.residual = random_encoding();
+  params.clamp = one_in(2);
+  params.output_min = one_in(2) ? 0 : (float)random_int(-300, 20) * params.output.scale / 2;
+  params.output_max = one_in(2) ? INFINITY : (float)random_int(20, 600) * params.output.scale / 2;
+
+  // Most channels are scaled to span the output's range. A few have what real models have at their worst.
+  float *scales = NEW(float, shape.out_channels), spread = 100 * sqrtf((float)(sizes.weights / shape.out_channels));
+  int32_t *bias = one_in(5) ? NULL : NEW(int32_t, shape.out_channels);
+  bool large_biases = one_in(4), large_scales = one_in(8), ties = one_in(4);
+  for (int i = 0; i < shape.out_channels; i++) {
+    float multiplier = ties ? exp2f(-roundf(log2f(spread))) : (float)random_int(50, 150) / 100 / spread;
+    if (bias) bias[i] = random_int(-50, 50) * (int)spread + random_int(-99, 99);
+    if (bias && large_biases && one_in(3)) {
+      bias[i] = one_in(2) ? INT_MAX - random_size(0, 1 << 30) : INT_MIN + random_size(0, 1 << 30);
+      multiplier = (float)random_int(1, 100) * 1e-9f;
+    }
+    if (large_scales && one_in(3)) multiplier = (float)PICK(0, 1, 3, 100000, 2000000000);
+    scales[i] = multiplier * params.output.scale / params.input.scale;
+  }
+  int8_t *input = RANDOM(int8_t, sizes.input), *weights = RANDOM(int8_t, sizes.weights);
+  int8_t *residual = params.residual.scale && !one_in(5) ? RANDOM(int8_t, sizes.output) : NULL;
+  params.weights = weights, params.weight_scales = scales, params.bias = bias;
+  describe("%s, layout %d, types %d to %d, residual %d", conv_text(&shape), layout, params.input.type,
+           params.output.type, residual != NULL);
+
+  Requantization after = {for_reference(params.input),
+                          for_reference(params.output),
+                          for_reference(params.residual),
+                          scales,
+                          bias,
+                          residual,
+                          params.clamp ? params.output_min : -INFINITY,
+                          params.clamp ? params.output_max : INFINITY};
+  int8_t *want = NEW(int8_t, sizes.output), *got = run_conv(&params, &shape, input, residual);
+  ref_layer_conv_int8(&shape, input, weights, &after, want);
+  CHECK_SAME(got, (int8_t *)output_in(layout, &shape, want, 1), sizes.output);
+}
+
+TEST(small_shapes) { FOR_CASES(500) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
+
+TEST(medium_shapes) { FOR_CASES(70) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
+
+TEST(stretched_shapes) { FOR_CASES(150) check_case(random_stretched_conv(LAYER_FEATURES), random_layout()); }
+
+TEST(depthwise_shapes) { FOR_CASES(120) check_case(random_depthwise_conv(), random_layout()); }
+
+TEST(every_tile_size) {
+  for (int pixels = 1; pixels <= 26; pixels++) FOR_CASES(6) {
+      ConvShape shape =
+          plain_conv(1, 4 * random_int(1, 5), 1, one_in(2) ? 8 * random_int(1, 20) : random_int(2, 150), 1, 0);
+      shape.x.size = pixels;
+      check_case(shape, CPUKERN_NHWC);
+    }
+}
+
+// Runs a layer whose inputs, weights, scales and biases are each one value, and checks that all outputs are `want`.
+static void check_uniform(ConvShape shape, cpukern_encoding from, int value, int weight, int32_t bias, float scale,
+                          cpukern_encoding to, int want) {
+  ConvSizes sizes = conv_sizes(&shape);
+  float *scales = NEW(float, shape.out_channels);
+  int32_t *biases = NEW(int32_t, shape.out_channels);
+  for (int i = 0; i < shape.out_channels; i++) scales[i] = scale, biases[i] = bias;
+  for (cpukern_layout layout = CPUKERN_NHWC; layout <= CPUKERN_NCHW; layout++) {
+    describe("%s, layout %d, %d times %d, bias %d", conv_text(&shape), layout, value, weight, bias);
+    cpukern_conv_params params = conv_params(&shape, layout);
+    params.input = from, params.output = to;
+    params.weights = filled_buffer(weight, sizes.weights), params.weight_scales = scales, params.bias = biases;
+    int8_t *got = run_conv(&params, &shape, filled_buffer(value, sizes.input), NULL);
+    CHECK_SAME(got, (int8_t *)filled_buffer(want, sizes.output), sizes.output);
+  }
+}
+
+static ConvShape depthwise(ConvShape shape) { return shape.groups = shape.in_channels, shape; }
+
+TEST(rounds_once) {
+  // 7984 * 1583594044 / 2^40 is 11.499: rounding to half steps first would give 12.
+  float scale = (float)ldexp(1583594044, -40);
+  check_uniform(plain_conv(1, 2, 7, 70, 1, 0), PLAIN_U8, 50, 79, 84, scale, PLAIN_U8, 11);
+  check_uniform(depthwise(plain_conv(1, 70, 7, 70, 1, 0)), PLAIN_U8, 100, 79, 84, scale, PLAIN_U8, 11);
+}
+
+TEST(ties_go_to_even_before_the_zero_point_is_added) {
+  const int even[] = {-2, -2, 0, 0, 2, 2};
+  for (int i = 0; i < 6; i++)
+    check_uniform(plain_conv(1, 1, 3, 20, 1, 0), PLAIN_I8, 2 * i - 5, 1, 0, 0.5f, (cpukern_encoding){CPUKERN_I8, 1, 7},
+                  even[i] + 7);
+}
+
+TEST(padding_is_the_zero_point) {
+  const cpukern_encoding encodings[] = {{CPUKERN_U8, 1, 131}, {CPUKERN_I8, 1, -77}};
+  for (int i = 0; i < 2; i++)
+    for (int stride = 1; stride <= 3; stride++) {
+      ConvShape shape = plain_conv(2, 20, 9, 20, 3, 1);
+      shape.y.stride = shape.x.stride = stride;
+      check_uniform(shape, encodings[i], encodings[i].zero_point, 1, 0, 1, PLAIN_I8, 0);
+      check_uniform(depthwise(shape), encodings[i], encodings[i].zero_point, 1, 0, 1, PLAIN_I8, 0);
+    }
+}
+
+TEST(a_bias_near_the_limit_does_not_overflow_the_sum) {
+  ConvShape shape = plain_conv(1, 64, 3, 20, 1, 0);
+  // (2^31 - 1 + 64 * 255 * 127) / 2^25 is 64.06.
+  check_uniform(shape, PLAIN_U8, 255, 127, INT_MAX, 0x1p-25f, PLAIN_I8, 64);
+  check_uniform(shape, PLAIN_U8, 255, -128, INT_MIN, 0x1p-25f, PLAIN_I8, -64);
+  check_uniform(shape, PLAIN_U8, 255, 127, INT_MAX, 3e-10f, PLAIN_I8, 1);
+  check_uniform(shape, PLAIN_U8, 255, 127, INT_MAX, 4, PLAIN_I8, 127);
+}
+
+TEST(extreme_products_are_exact) {
+  // Each bias takes away all but 5 of the right sum.
+  check_uniform(plain_conv(1, 2, 4, 20, 1, 0), PLAIN_U8, 255, 127, 5 - 64770, 1, PLAIN_I8, 5);
+  check_uniform(plain_conv(1, 2, 4, 20, 1, 0), PLAIN_U8, 255, -128, 5 + 65280, 1, PLAIN_I8, 5);
+  check_uniform(plain_conv(1, 64, 4, 20, 1, 0), PLAIN_I8, -128, -128, 5 - 1048576, 1, PLAIN_I8, 5);
+  check_uniform(plain_conv(1, 3, 9, 20, 5, 0), PLAIN_U8, 1, 1, 0, 1, PLAIN_U8, 75);
+  check_uniform(depthwise(plain_conv(1, 20, 9, 20, 3, 0)), PLAIN_U8, 255, -128, 5 + 293760, 1, PLAIN_I8, 5);
+  // 7168 * 127 * -128 / 2^20 is -111.1.
+  for (int size = 1; size <= 3; size++)
+    check_uniform(plain_conv(1, 7168, size, 20, 1, 0), PLAIN_I8, 127, -128, 0, 0x1p-20f, PLAIN_I8, -111);
+}
+
+TEST_ONCE(an_input_past_4_gib) {
+  if (scaled_down()) skip("too large for an emulator");
+  // Only the corners are read.
+  ConvShape shape = plain_conv(1, 4, 40001, 4, 1, 0);
+  shape.y.stride = shape.x.stride = 40000;
+  size_t bytes = (size_t)40001 * 40001 * 4;
+  uint8_t *input = sparse_buffer(bytes), *output = NEW(uint8_t, 16);
+  input[bytes - 1] = 9;
+  for (int route = 0; route < 6; route++) {
+    cpukern_conv_params params = conv_params(&shape, route % 2 ? CPUKERN_NCHW : CPUKERN_NHWC);
+    params.input = route / 2 == 1 ? PLAIN_I8 : PLAIN_U8, params.output = PLAIN_U8,
+    params.groups = route / 2 == 2 ? 4 : 1;
+    params.weights = filled_buffer(2, 16), params.weight_scales = (float[]){1, 1, 1, 1};
+    cpukern_conv *conv;
+    CHECK_OK(cpukern_conv_create(&params, &conv));
+    CHECK_OK(cpukern_conv_run(conv, 1, input, NULL, output, NULL));
+    CHECK_EQ(output[0], 0);
+    CHECK_EQ(output[15], 18);
+    cpukern_conv_free(conv);
+  }
+}

@@ -1,0 +1,166 @@
+//! The channels-last kernels of each instruction set, as data.
+
+use super::{DenseTiles, DepthwiseTiles, dense, depthwise};
+use crate::dtype::DType;
+use crate::isa::mac::{Fused, Groups, Mac, WordPairs};
+use crate::isa::native::Baseline;
+use crate::isa::{Level, Simd};
+use crate::kernel::product::Format;
+use crate::kernel::product::feed::{EvenOdd, Feed, Plain};
+
+/// The heights that dense tiles have. The first two make up any number from 20.
+const HEIGHTS: [usize; 4] = [6, 5, 3, 1];
+/// The most vectors in a row of a tile.
+const MOST_VECTORS: usize = 4;
+
+type Dense = unsafe fn(&mut DenseTiles);
+type Depthwise = unsafe fn(&DepthwiseTiles);
+
+pub struct LayerKernel {
+    level: Level,
+    /// How tiles take the input. Depthwise weights have elements of the same size; dense ones keep their own.
+    pub input: Format,
+    /// Channels in a vector.
+    pub lanes: usize,
+    /// The most vectors in a row of a dense tile.
+    pub widest: usize,
+    /// About how many multiply-adds it does in a nanosecond.
+    pub speed: u64,
+    dense: [Option<[Dense; HEIGHTS.len()]>; MOST_VECTORS],
+    depthwise: Option<[Depthwise; MOST_VECTORS]>,
+}
+
+impl LayerKernel {
+    /// The best one at `level` for inputs of this type, with depthwise tiles if those are wanted.
+    pub fn choose(level: Level, input: DType, depthwise: bool) -> &'static Self {
+        let mut available = KERNELS.iter().filter(|kernel| kernel.level <= level && kernel.level.is_available());
+        let suits = |kernel: &&Self| kernel.input.takes(input) && (kernel.depthwise.is_some() || !depthwise);
+        available.find(suits).expect("no portable kernel")
+    }
+
+    /// For an instruction that takes just one group of its left operand, and so cannot serve depthwise tiles.
+    const fn only_dense<M: Mac, F: Feed>(level: Level, input: Format, speed_by_lane: u64) -> Self {
+        let lanes = Groups::<M::Simd>::LANES;
+        let (widest, dense) = match has_room::<M>() {
+            true => (4, [heights::<M, F, 1>(), heights::<M, F, 2>(), heights::<M, F, 3>(), heights::<M, F, 4>()]),
+            false => (2, [heights::<M, F, 1>(), heights::<M, F, 2>(), None, None]),
+        };
+        Self { level, input, lanes, widest, speed: speed_by_lane * lanes as u64, dense, depthwise: None }
+    }
+
+    const fn of<M: Mac, F: Feed>(level: Level, input: Format, speed_by_lane: u64) -> Self {
+        use depthwise::run;
+        let depthwise: [Depthwise; MOST_VECTORS] = match has_room::<M>() {
+            true => [run::<M, 8, 1>, run::<M, 8, 2>, run::<M, 4, 3>, run::<M, 4, 4>],
+            false => [run::<M, 4, 1>, run::<M, 4, 2>, run::<M, 2, 3>, run::<M, 2, 4>],
+        };
+        Self { depthwise: Some(depthwise), ..Self::only_dense::<M, F>(level, input, speed_by_lane) }
+    }
+
+    /// Where each of four consecutive byte weights lies in a lane of a dense panel. Widening takes the even ones first.
+    pub fn byte_order(&self) -> [usize; 4] {
+        if self.input == Format::I16 { [0, 2, 1, 3] } else { [0, 1, 2, 3] }
+    }
+
+    /// Covers any number of pixels with tiles of `vectors`, which is `1..=self.widest`.
+    ///
+    /// # Safety
+    /// All must be as [`DenseTiles`] says, in this kernel's formats, and the place must suit the sink.
+    #[inline]
+    pub unsafe fn dense(&self, vectors: usize, tiles: &mut DenseTiles) {
+        let runs = self.dense[vectors - 1].expect("no tile of this width");
+        let mut windows = tiles.windows;
+        // Each pixel that is missing from a whole number of the tallest tiles makes one of them lower.
+        let missing = windows.len().next_multiple_of(HEIGHTS[0]) - windows.len();
+        let mut kept = if HEIGHTS[1] * missing <= windows.len() { HEIGHTS[1] * missing } else { 0 };
+        for (run, height) in runs.into_iter().zip(HEIGHTS) {
+            (tiles.windows, windows) = windows.split_at((windows.len() - kept) / height * height);
+            kept = 0;
+            if !tiles.windows.is_empty() {
+                // SAFETY: `choose` checked the CPU, and the caller vouches for the rest.
+                unsafe { run(tiles) };
+                tiles.place.offset += tiles.windows.len() * tiles.place.stride;
+            }
+        }
+    }
+
+    /// Covers any number of channels.
+    ///
+    /// # Safety
+    /// All must be as [`DepthwiseTiles`] says, in this kernel's formats, and the place must suit the sink.
+    #[inline]
+    pub unsafe fn depthwise(&self, mut tiles: DepthwiseTiles) {
+        let runs = self.depthwise.as_ref().expect("no depthwise tiles");
+        let (columns, shift) = (tiles.place.columns, self.lanes.trailing_zeros());
+        let vectors = (columns + self.lanes - 1) >> shift;
+        let wide = columns.min((vectors - vectors % MOST_VECTORS) << shift);
+        // SAFETY: `choose` checked the CPU, and the caller vouches for the rest.
+        unsafe {
+            if wide > 0 {
+                tiles.place.columns = wide;
+                runs[MOST_VECTORS - 1](&tiles);
+            }
+            if wide < columns {
+                (tiles.input, tiles.weights) = (tiles.input.add(4 * wide), tiles.weights.add(4 * wide));
+                (tiles.channel, tiles.place.offset) = (tiles.channel + wide, tiles.place.offset + wide);
+                tiles.place.columns = columns - wide;
+                runs[vectors % MOST_VECTORS - 1](&tiles);
+            }
+        }
+    }
+}
+
+/// Whether the registers hold the largest dense tile, a step of its weights, one input and the temporaries.
+const fn has_room<M: Mac>() -> bool {
+    (HEIGHTS[0] + 1) * MOST_VECTORS + M::TEMPORARIES < M::Simd::REGISTERS
+}
+
+const fn heights<M: Mac, F: Feed, const WIDTH: usize>() -> Option<[Dense; HEIGHTS.len()]> {
+    Some([
+        dense::run::<M, F, { HEIGHTS[0] }, WIDTH>,
+        dense::run::<M, F, { HEIGHTS[1] }, WIDTH>,
+        dense::run::<M, F, { HEIGHTS[2] }, WIDTH>,
+        dense::run::<M, F, { HEIGHTS[3] }, WIDTH>,
+    ])
+}
+
+const fn floats<S: Simd>(level: Level) -> LayerKernel {
+    LayerKernel::of::<Fused<S>, Plain>(level, Format::F32, 7)
+}
+
+const fn widened_bytes<S: Simd>(level: Level) -> LayerKernel {
+    LayerKernel::of::<WordPairs<S>, EvenOdd<Plain>>(level, Format::I16, 9)
+}
+
+/// The best first.
+#[cfg(target_arch = "x86_64")]
+static KERNELS: &[LayerKernel] = {
+    use crate::isa::native::vnni::{LEFT_UNSIGNED, Vnni};
+    use crate::isa::native::{Avx2, Avx512};
+    &[
+        LayerKernel::of::<Vnni<Avx512, LEFT_UNSIGNED>, Plain>(Level::Avx512Vnni, Format::U8, 28),
+        widened_bytes::<Avx512>(Level::Avx512),
+        floats::<Avx512>(Level::Avx512),
+        LayerKernel::of::<Vnni<Avx2, LEFT_UNSIGNED>, Plain>(Level::AvxVnni, Format::U8, 28),
+        widened_bytes::<Avx2>(Level::Avx2),
+        floats::<Avx2>(Level::Avx2),
+        widened_bytes::<Baseline>(Level::Portable),
+        floats::<Baseline>(Level::Portable),
+    ]
+};
+
+#[cfg(target_arch = "aarch64")]
+static KERNELS: &[LayerKernel] = {
+    use crate::isa::native::dot::Dot;
+    use crate::isa::native::long::Long;
+    &[
+        LayerKernel::only_dense::<Dot<u8, i8>, Plain>(Level::I8mm, Format::U8, 36),
+        LayerKernel::only_dense::<Dot<i8, i8>, Plain>(Level::DotProd, Format::I8, 20),
+        LayerKernel::only_dense::<Long<i8>, Plain>(Level::Neon, Format::I8, 3),
+        widened_bytes::<Baseline>(Level::Portable),
+        floats::<Baseline>(Level::Portable),
+    ]
+};
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+static KERNELS: &[LayerKernel] = &[widened_bytes::<Baseline>(Level::Portable), floats::<Baseline>(Level::Portable)];
