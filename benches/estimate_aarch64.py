@@ -36,14 +36,15 @@ def output_of(*command: str, text: str | None = None) -> str:
 
 
 def inner_loop(listing: list[str]) -> list[str]:
-    """The shortest of the loops with the most arithmetic, among those that enclose no other loop with any."""
+    """Of the innermost loops with arithmetic, the one with matrix multiplies, or else the one with the most."""
     code = {int(found[1], 16): found[2] for line in listing if (found := INSTRUCTION.fullmatch(line))}
     work = [address for address, line in code.items() if ARITHMETIC.match(line)]
     jumps = [(int(found[2], 16), end) for end, line in code.items() if (found := BRANCH.fullmatch(line))]
     loops = {(start, end): sum(start <= address <= end for address in work) for start, end in jumps if start in code}
     busy = [loop for loop, count in loops.items() if count]
     inner = [a for a in busy if not any(a != b and a[0] <= b[0] and b[1] <= a[1] for b in busy)]
-    start, end = max(inner, key=lambda loop: (loops[loop], loop[0] - loop[1]))
+    squares = [address for address in work if "mmla" in code[address]]
+    start, end = max(inner, key=lambda a: (any(a[0] <= at <= a[1] for at in squares), loops[a], a[0] - a[1]))
     return [line for address, line in code.items() if start <= address <= end]
 
 

@@ -101,6 +101,8 @@ uint64_t digest(const void *data, size_t bytes);
 
 // ---- Seeded random values (random.c). ----
 
+// The runner seeds each test from its name and options.
+void seed_random(uint64_t seed);
 uint64_t random_bits(void);
 // Both ends are included.
 int random_int(int low, int high);

@@ -7,7 +7,6 @@
 enum { EXIT_FAILED = 76, EXIT_SKIPPED = 77 };
 
 bool may_map_gigabytes(void);
-void seed_random(uint64_t seed);
 // Keeps a private copy of stdout for verdicts, and reports the current case on a crash.
 void start_reporting(void);
 uint64_t digest_of_all_buffers(void);

@@ -16,6 +16,8 @@ pub trait Mac: 'static {
     const CHAINS: usize = 1;
     /// Registers that `accumulate` needs besides its operands.
     const TEMPORARIES: usize = 1;
+    /// Whether it has [`accumulate_square`](Self::accumulate_square).
+    const HAS_SQUARES: bool = false;
 
     /// As [`Simd::enable`].
     ///
@@ -44,6 +46,19 @@ pub trait Mac: 'static {
         left: Groups<Self::Simd>,
         right: Groups<Self::Simd>,
     ) -> Vector<Self::Simd, Self::Sum>;
+
+    /// Adds the products of two rows and two columns, each two groups deep, to a 2 x 2 square of sums. Every sum gets
+    /// the bits that two calls of `accumulate` would give it.
+    ///
+    /// # Safety
+    /// The CPU must have the instruction.
+    unsafe fn accumulate_square(
+        _sums: Vector<Self::Simd, Self::Sum>,
+        _rows: Groups<Self::Simd>,
+        _columns: Groups<Self::Simd>,
+    ) -> Vector<Self::Simd, Self::Sum> {
+        unreachable!("this instruction has no squares")
+    }
 }
 
 macro_rules! vector_macs {
@@ -66,11 +81,13 @@ macro_rules! vector_macs {
 
 vector_macs! {
     /// f32, with the product and the sum rounded separately: the same bits on every CPU.
-    MultiplyThenAdd: f32, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + left.cast() * right.cast();
+    MultiplyThenAdd: f32, S::IN_FLIGHT, |sums, left, right| sums + left.cast() * right.cast();
     /// f32, rounded once where the level can.
     Fused: f32, 1, |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
+    /// The same, with room for the right operand to be widened.
+    FusedWidened: f32, S::IN_FLIGHT, |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
     /// Pairs of i16. Bytes are widened for it, since x86's byte multiply before VNNI saturates.
-    WordPairs: i32, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
+    WordPairs: i32, S::IN_FLIGHT, |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
     /// Signed bytes by unsigned nibbles, into two 16-bit sums for each lane, which hold no more than eight steps.
-    NibblePairs: i16, S::PRODUCTS_IN_FLIGHT, |sums, left, right| sums + right.cast::<u8>().dot_byte_pairs(left.cast());
+    NibblePairs: i16, S::IN_FLIGHT, |sums, left, right| sums + right.cast::<u8>().dot_byte_pairs(left.cast());
 }

@@ -18,8 +18,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     type Register: Pod;
     const BYTES: usize = size_of::<Self::Register>();
     const REGISTERS: usize;
-    /// Registers to leave for products that wait to be added. Only cores that run in order need more than one.
-    const PRODUCTS_IN_FLIGHT: usize = 1;
+    /// Registers to leave for values on their way to a sum. A compiler that plans for in-order cores keeps many.
+    const IN_FLIGHT: usize = 1;
     /// Whether a partial load or store is one instruction, which also takes a whole register.
     const MASKS: bool = false;
 
@@ -32,6 +32,12 @@ pub trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn enable<T>(self, kernel: impl FnOnce() -> T) -> T {
         kernel.call_outlined()
+    }
+
+    /// An offset that several rows share. Where the compiler would keep a pointer for each row instead, this hides it.
+    #[inline(always)]
+    fn opaque(self, offset: usize) -> usize {
+        offset
     }
 
     lanewise_by_default! {

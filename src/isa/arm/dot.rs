@@ -34,7 +34,7 @@ macro_rules! dots {
             #[inline(always)]
             unsafe fn accumulate(sums: Vector<Neon, $sum>, left: Groups<Neon>, right: Groups<Neon>) -> Vector<Neon, $sum> {
                 // SAFETY: the caller's promise.
-                unsafe { multiply_into!(sums, $instruction, right, left) }
+                unsafe { multiply_into!(sums, $instruction, right, left, pure) }
             }
         }
     )*};

@@ -1,6 +1,7 @@
-//! Byte products for cores with no dot product: a widening multiply, and a pairwise add into the sums.
+//! Integer products from the widening multiplies, which every core has.
 
 use std::arch::aarch64::*;
+use std::arch::asm;
 use std::marker::PhantomData;
 
 use super::neon::Neon;
@@ -8,7 +9,7 @@ use crate::isa::mac::{Groups, Mac};
 use crate::isa::simd::bits;
 use crate::isa::{Simd, Vector};
 
-/// Both operands are of type `T`. One product fits 16 bits; the sum of two might not.
+/// Both operands are of type `T`. A product of bytes fits 16 bits, but the sum of two might not.
 pub struct Long<T>(PhantomData<T>);
 
 /// The first two bytes of each group, and then the last two: so each half yields one sum for each column.
@@ -20,7 +21,7 @@ macro_rules! long {
         impl Mac for Long<$type> {
             type Simd = Neon;
             type Sum = i32;
-            const TEMPORARIES: usize = Neon::PRODUCTS_IN_FLIGHT;
+            const TEMPORARIES: usize = Neon::IN_FLIGHT;
 
             #[inline(always)]
             unsafe fn read_left(simd: Neon, source: *const u8) -> Groups<Neon> {
@@ -48,3 +49,31 @@ macro_rules! long {
 
 long!(i8, vmull_s8, vmull_high_s8, vpadalq_s16);
 long!(u8, vmull_u8, vmull_high_u8, vpadalq_u16);
+
+impl Mac for Long<i16> {
+    type Simd = Neon;
+    type Sum = i32;
+
+    #[inline(always)]
+    unsafe fn read_left(simd: Neon, source: *const u8) -> Groups<Neon> {
+        // SAFETY: the caller's promise.
+        Vector::new(simd, unsafe { simd.load_low(source, 4) })
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate(mut sums: Vector<Neon, i32>, left: Groups<Neon>, right: Groups<Neon>) -> Vector<Neon, i32> {
+        let right = Neon.shuffle_bytes(right.register, bits(RIGHT_ORDER));
+        // SAFETY: NEON is part of AArch64.
+        unsafe {
+            asm!(
+                "smlal {0:v}.4s, {1:v}.4h, {2:v}.h[0]",
+                "smlal2 {0:v}.4s, {1:v}.8h, {2:v}.h[1]",
+                inout(vreg) sums.register,
+                in(vreg) right,
+                in(vreg_low16) left.register,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        sums
+    }
+}

@@ -2,6 +2,7 @@
 
 pub mod dot;
 pub mod long;
+pub mod mmla;
 mod neon;
 
 use std::arch::{asm, is_aarch64_feature_detected as has};
@@ -47,14 +48,14 @@ super::simd::feature_sets! {
 
 /// `$sums`, after an instruction that adds products of `$a` and `$b` to it. These have no stable intrinsics.
 macro_rules! multiply_into {
-    ($sums:expr, $instruction:expr, $a:expr, $b:expr) => {{
+    ($sums:expr, $instruction:expr, $a:expr, $b:expr $(, $option:ident)?) => {{
         let mut sums = $sums;
         std::arch::asm!(
             $instruction,
             inout(vreg) sums.register,
             in(vreg) $a.register,
             in(vreg) $b.register,
-            options(pure, nomem, nostack, preserves_flags),
+            options($($option,)? nomem, nostack, preserves_flags),
         );
         sums
     }};

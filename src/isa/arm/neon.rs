@@ -33,11 +33,18 @@ macro_rules! convert {
 impl Simd for Neon {
     type Register = uint8x16_t;
     const REGISTERS: usize = 32;
-    const PRODUCTS_IN_FLIGHT: usize = 12;
+    const IN_FLIGHT: usize = 12;
 
     #[inline(always)]
     unsafe fn assume() -> Self {
         Self
+    }
+
+    #[inline(always)]
+    fn opaque(self, mut offset: usize) -> usize {
+        // SAFETY: it is only a comment.
+        unsafe { asm!("// {}", inout(reg) offset, options(pure, nomem, nostack, preserves_flags)) };
+        offset
     }
 
     instructions! {

@@ -13,6 +13,7 @@ mod pack_panels;
 mod pack_rows;
 mod reach;
 mod row_sums;
+mod squares;
 mod table;
 mod tile;
 

@@ -2,11 +2,11 @@
 
 use half::{bf16, f16};
 
+use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Plain};
 use super::dots::dots;
-use super::feed::{ByteRows, EvenOdd, Feed, FloatRows, HalfRows, Plain};
 use super::{Dots, Format, Tiles};
 use crate::dtype::DType;
-use crate::isa::mac::{Fused, Mac, MultiplyThenAdd, WordPairs};
+use crate::isa::mac::{Fused, FusedWidened, Mac, MultiplyThenAdd};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
 
@@ -67,11 +67,7 @@ impl Kernel {
             ragged: false,
             dots: None,
             speed: speed_by_lane * tiles.lanes as u64,
-            block_bytes: if matches!(level, Level::Portable | Level::Avx2 | Level::Neon) {
-                256 << 10
-            } else {
-                512 << 10
-            },
+            block_bytes: if matches!(level, Level::Portable | Level::Avx2) { 256 << 10 } else { 512 << 10 },
             tiles,
         }
     }
@@ -110,23 +106,33 @@ impl Kernel {
 }
 
 /// Its panels are laid out as an ordinary matrix is, so only masks set the tiles for the two apart.
-const fn fused_kernel<S: Simd, Packed: Feed, InPlace: Feed>(level: Level, name: &'static str, right: Format) -> Kernel {
-    let in_place = if S::MASKS { Tiles::of::<Fused<S>, InPlace>() } else { Tiles::of::<Fused<S>, Packed>() };
-    let kernel = Kernel::new(level, name, [Format::F32, right], Tiles::of::<Fused<S>, Packed>(), 7);
-    Kernel { ragged: S::MASKS, ..kernel.reading_in_place(in_place) }
+const fn fused_kernel<M: Mac, Packed: Feed, InPlace: Feed>(level: Level, name: &'static str, right: Format) -> Kernel {
+    let in_place = if M::Simd::MASKS { Tiles::of::<M, InPlace>() } else { Tiles::of::<M, Packed>() };
+    let kernel = Kernel::new(level, name, [Format::F32, right], Tiles::of::<M, Packed>(), 7);
+    Kernel { ragged: M::Simd::MASKS, ..kernel.reading_in_place(in_place) }
 }
 
-/// The kernels that need nothing beyond [`Simd`].
-const fn vector_kernels<S: Simd>(level: Level) -> [Kernel; 6] {
+/// The float kernels that need nothing beyond [`Simd`].
+const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
     use Format::*;
     [
-        fused_kernel::<S, Plain, FloatRows>(level, "f32_fma", F32),
-        fused_kernel::<S, HalfRows<f16>, HalfRows<f16>>(level, "f16_widened", F16Rows),
-        fused_kernel::<S, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
+        fused_kernel::<Fused<S>, Plain, FloatRows>(level, "f32_fma", F32),
+        fused_kernel::<FusedWidened<S>, HalfRows<f16>, HalfRows<f16>>(level, "f16_widened", F16Rows),
+        fused_kernel::<FusedWidened<S>, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
         Kernel {
             summation: Summation::Unfused,
             ..Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5)
         },
+    ]
+}
+
+/// The same for integers.
+#[cfg(not(target_arch = "aarch64"))]
+const fn word_kernels<S: Simd>(level: Level) -> [Kernel; 2] {
+    use super::feed::EvenOdd;
+    use crate::isa::mac::WordPairs;
+    use Format::*;
+    [
         Kernel::plain::<WordPairs<S>>(level, "i16_pairs", [I16, I16], 10),
         Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
             .reading_in_place(Tiles::of::<WordPairs<S>, EvenOdd<ByteRows>>()),
@@ -176,10 +182,13 @@ mod x86 {
                 .reading_in_place(Tiles::of::<Bf16Pairs, PairRows>())
         }],
         &vnni_kernels!(Avx512, Level::Avx512Vnni),
-        &vector_kernels::<Avx512>(Level::Avx512),
+        &float_kernels::<Avx512>(Level::Avx512),
+        &word_kernels::<Avx512>(Level::Avx512),
         &vnni_kernels!(Avx2, Level::AvxVnni),
-        &vector_kernels::<Avx2>(Level::Avx2),
-        &vector_kernels::<Baseline>(Level::Portable),
+        &float_kernels::<Avx2>(Level::Avx2),
+        &word_kernels::<Avx2>(Level::Avx2),
+        &float_kernels::<Baseline>(Level::Portable),
+        &word_kernels::<Baseline>(Level::Portable),
     ];
 }
 
@@ -189,33 +198,37 @@ pub use x86::KERNELS;
 #[cfg(target_arch = "aarch64")]
 mod arm {
     use super::*;
-    use crate::isa::mac::Mac;
-    use crate::isa::native::dot::Dot;
-    use crate::isa::native::long::Long;
+    use crate::isa::native::{dot::Dot, long::Long, mmla::Mmla};
     use crate::kernel::product::feed::PairRows;
-    use Format::*;
+    use {Format::*, Level::*};
 
-    const fn byte_kernel<M: Mac>(level: Level, name: &'static str, formats: [Format; 2], speed_by_lane: u64) -> Kernel {
-        Kernel::new(level, name, formats, Tiles::of::<M, Plain>(), speed_by_lane)
-            .reading_in_place(Tiles::of::<M, ByteRows>())
+    const fn kernel<Packed: Mac, InPlace: Mac, F: Feed>(
+        level: Level,
+        name: &'static str,
+        formats: [Format; 2],
+        speed_by_lane: u64,
+    ) -> Kernel {
+        Kernel::new(level, name, formats, Tiles::of::<Packed, Plain>(), speed_by_lane)
+            .reading_in_place(Tiles::of::<InPlace, F>())
     }
 
-    /// In the same order as on x86.
+    /// In the same order as on x86. Every CPU has NEON, so its kernels are the portable ones.
     pub static KERNELS: &[&[Kernel]] = &[
         &[
-            Kernel::new(Level::I8mm, "bf16_dot", [Bf16; 2], Tiles::of::<Dot<bf16, bf16>, Plain>(), 18)
-                .reading_in_place(Tiles::of::<Dot<bf16, bf16>, PairRows>()),
-            byte_kernel::<Dot<u8, i8>>(Level::I8mm, "u8s8_dot", [U8, I8], 36),
+            kernel::<Mmla<bf16, bf16>, Dot<bf16, bf16>, PairRows>(I8mm, "bf16_mmla", [Bf16, Bf16], 24),
+            kernel::<Mmla<i8, i8>, Dot<i8, i8>, ByteRows>(I8mm, "s8s8_mmla", [I8, I8], 48),
+            kernel::<Mmla<u8, i8>, Dot<u8, i8>, ByteRows>(I8mm, "u8s8_mmla", [U8, I8], 48),
         ],
         &[
-            byte_kernel::<Dot<i8, i8>>(Level::DotProd, "s8s8_dot", [I8, I8], 20),
-            byte_kernel::<Dot<u8, u8>>(Level::DotProd, "u8u8_dot", [U8, U8], 20),
+            kernel::<Dot<i8, i8>, Dot<i8, i8>, ByteRows>(DotProd, "s8s8_dot", [I8, I8], 20),
+            kernel::<Dot<u8, u8>, Dot<u8, u8>, ByteRows>(DotProd, "u8u8_dot", [U8, U8], 20),
         ],
         &[
-            byte_kernel::<Long<i8>>(Level::Neon, "s8s8_long", [I8, I8], 3),
-            byte_kernel::<Long<u8>>(Level::Neon, "u8u8_long", [U8, U8], 3),
+            kernel::<Long<i8>, Long<i8>, ByteRows>(Portable, "s8s8_long", [I8, I8], 4),
+            kernel::<Long<u8>, Long<u8>, ByteRows>(Portable, "u8u8_long", [U8, U8], 4),
+            Kernel::new(Portable, "i16_long", [I16, I16], Tiles::of::<Long<i16>, Plain>(), 2),
         ],
-        &vector_kernels::<Baseline>(Level::Portable),
+        &float_kernels::<Baseline>(Portable),
     ];
 }
 
@@ -223,4 +236,5 @@ mod arm {
 pub use arm::KERNELS;
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub static KERNELS: &[&[Kernel]] = &[&vector_kernels::<Baseline>(Level::Portable)];
+pub static KERNELS: &[&[Kernel]] =
+    &[&float_kernels::<Baseline>(Level::Portable), &word_kernels::<Baseline>(Level::Portable)];

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::feed::Feed;
+use super::squares;
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector, prefetch};
 
@@ -185,7 +186,8 @@ unsafe fn tiles<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
     }
 }
 
-type Sums<M, const ROWS: usize, const WIDTH: usize> = [[Vector<<M as Mac>::Simd, <M as Mac>::Sum>; WIDTH]; ROWS];
+pub(super) type Sums<M, const ROWS: usize, const WIDTH: usize> =
+    [[Vector<<M as Mac>::Simd, <M as Mac>::Sum>; WIDTH]; ROWS];
 
 #[inline(always)]
 unsafe fn tile<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(
@@ -243,6 +245,22 @@ pub unsafe fn add_products<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usiz
         let panels = Panels { columns: panels.columns.wrapping_sub(column), ..panels };
         for &segment in operands.segments {
             let (mut offset, mut remaining) = (segment, steps);
+            // With fewer rows, the zips would cost what the squares save.
+            if const { M::HAS_SQUARES && ROWS >= 4 } && group_stride == 4 && steps >= squares::FEWEST_STEPS {
+                squares::regroup::<M, ROWS, WIDTH>(&mut sums);
+                for _ in 0..steps / 2 {
+                    let next = right.add(panels.step);
+                    squares::add_two_steps::<M, ROWS, WIDTH>(simd, &mut sums, &rows, offset, [right, next]);
+                    prefetch(ahead);
+                    (right, ahead) = (next.wrapping_add(panels.step), ahead.wrapping_add(2 * ahead_step));
+                    offset = simd.opaque(offset + 8);
+                }
+                squares::regroup::<M, ROWS, WIDTH>(&mut sums);
+                remaining %= 2;
+                if remaining == 0 {
+                    continue;
+                }
+            }
             macro_rules! step {
                 ($sums:ident) => {
                     for part in 0..F::PARTS {
@@ -253,7 +271,7 @@ pub unsafe fn add_products<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usiz
                                 $sums[row][vector] = M::accumulate($sums[row][vector], left, vectors[vector]);
                             }
                         }
-                        offset += group_stride;
+                        offset = simd.opaque(offset + group_stride);
                     }
                     prefetch(ahead);
                     (right, ahead) = (right.wrapping_add(panels.step), ahead.wrapping_add(ahead_step));
