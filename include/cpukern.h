@@ -86,56 +86,11 @@ typedef enum cpukern_reduce_op {
   CPUKERN_REDUCE_MIN = 2,
 } cpukern_reduce_op;
 
-// The B of every multi, packed for one kernel. Any number of threads may use it at once.
-typedef struct cpukern_packed_b cpukern_packed_b;
-
-// `C[u][b] = alpha * A[u][b] * B[u] + beta * C[u][b]`, for each multi `u` and each batch `b`. Matrices are row-major, and
-// strides count elements. Any size may be 0.
-//
-// The types of A, B and C may be: U8 U8 U32; I8 I8 I32; U8 I8 I32; F16 F16 F16; BF16 BF16 F32; BF16 BF16 BF16; F32 F32 F32.
-// Floats are summed in f32, and bf16 products may flush subnormals. Integer sums wrap at 32 bits. Unless alpha is 1 and
-// beta is 0 or 1, they are then scaled in f64, rounded with ties away from zero, and saturated.
-typedef struct cpukern_gemm_problem {
-  // `sizeof(cpukern_gemm_problem)`.
-  size_t struct_size;
-  enum cpukern_dtype a_type;
-  enum cpukern_dtype b_type;
-  enum cpukern_dtype c_type;
-  // A is stored as `k` rows of `m`.
-  bool transpose_a;
-  // B is stored as `n` rows of `k`.
-  bool transpose_b;
-  // The rows of A and C.
-  size_t m;
-  // The columns of B and C.
-  size_t n;
-  // The columns of A, and the rows of B.
-  size_t k;
-  // The products that share each B: 1 for a plain product.
-  size_t batches;
-  // How many B there are: 1 for a plain product.
-  size_t multis;
-  // From one stored row of A to the next: at least its length.
-  size_t lda;
-  size_t ldb;
-  size_t ldc;
-  // The batch and multi strides of A and B may be anything; 0 repeats a matrix.
-  size_t a_batch_stride;
-  size_t a_multi_stride;
-  size_t b_multi_stride;
-  // C's rows, batches and multis may nest in any order, but must not overlap.
-  size_t c_batch_stride;
-  size_t c_multi_stride;
-  float alpha;
-  // If it is 0, C is not read.
-  float beta;
-  // Unless it is `CPUKERN_GEMM_DEFAULT`, only kernels of this method may run.
-  enum cpukern_gemm_method method;
-  // Unless it is null, only kernels whose name contains this may run.
-  const char *kernel;
-} cpukern_gemm_problem;
 // A convolution with its weights packed. It never changes, so any number of threads may run it at once.
 typedef struct cpukern_conv cpukern_conv;
+
+// The B of every multi, packed for one kernel. Any number of threads may use it at once.
+typedef struct cpukern_packed_b cpukern_packed_b;
 
 // What the elements of a tensor mean: floats, or bytes `q` that stand for `(q - zero_point) * scale`.
 typedef struct cpukern_encoding {
@@ -180,16 +135,6 @@ typedef struct cpukern_threads {
   void *context;
 } cpukern_threads;
 
-// One way to run a product.
-typedef struct cpukern_gemm_kernel {
-  // A C string, such as "avx2_f32_fma_hybrid_blocked". No name is part of another. Names may change between releases.
-  char name[64];
-  enum cpukern_gemm_method method;
-  // Whether it is the one that runs.
-  bool chosen;
-  // The most threads that it takes.
-  size_t threads;
-} cpukern_gemm_kernel;
 // A window that slides over a map, with the attributes of ONNX. Pairs are for the height, then the width, and hold 1 or
 // more. Each axis has `(size + its two pads - (kernel - 1) * dilation - 1) / stride + 1` outputs.
 typedef struct cpukern_window {
@@ -260,6 +205,63 @@ typedef struct cpukern_conv_params {
   const void *bias;
 } cpukern_conv_params;
 
+// `C[u][b] = alpha * A[u][b] * B[u] + beta * C[u][b]`, for each multi `u` and each batch `b`. Matrices are row-major, and
+// strides count elements. Any size may be 0.
+//
+// The types of A, B and C may be: U8 U8 U32; I8 I8 I32; U8 I8 I32; F16 F16 F16; BF16 BF16 F32; BF16 BF16 BF16; F32 F32 F32.
+// Floats are summed in f32, and bf16 products may flush subnormals. Integer sums wrap at 32 bits. Unless alpha is 1 and
+// beta is 0 or 1, they are then scaled in f64, rounded with ties away from zero, and saturated.
+typedef struct cpukern_gemm_problem {
+  // `sizeof(cpukern_gemm_problem)`.
+  size_t struct_size;
+  enum cpukern_dtype a_type;
+  enum cpukern_dtype b_type;
+  enum cpukern_dtype c_type;
+  // A is stored as `k` rows of `m`.
+  bool transpose_a;
+  // B is stored as `n` rows of `k`.
+  bool transpose_b;
+  // The rows of A and C.
+  size_t m;
+  // The columns of B and C.
+  size_t n;
+  // The columns of A, and the rows of B.
+  size_t k;
+  // The products that share each B: 1 for a plain product.
+  size_t batches;
+  // How many B there are: 1 for a plain product.
+  size_t multis;
+  // From one stored row of A to the next: at least its length.
+  size_t lda;
+  size_t ldb;
+  size_t ldc;
+  // The batch and multi strides of A and B may be anything; 0 repeats a matrix.
+  size_t a_batch_stride;
+  size_t a_multi_stride;
+  size_t b_multi_stride;
+  // C's rows, batches and multis may nest in any order, but must not overlap.
+  size_t c_batch_stride;
+  size_t c_multi_stride;
+  float alpha;
+  // If it is 0, C is not read.
+  float beta;
+  // Unless it is `CPUKERN_GEMM_DEFAULT`, only kernels of this method may run.
+  enum cpukern_gemm_method method;
+  // Unless it is null, only kernels whose name contains this may run.
+  const char *kernel;
+} cpukern_gemm_problem;
+
+// One way to run a product.
+typedef struct cpukern_gemm_kernel {
+  // A C string, such as "avx2_f32_fma_hybrid_blocked". No name is part of another. Names may change between releases.
+  char name[64];
+  enum cpukern_gemm_method method;
+  // Whether it is the one that runs.
+  bool chosen;
+  // The most threads that it takes.
+  size_t threads;
+} cpukern_gemm_kernel;
+
 // A matrix of weights, and where its prepared form goes. A *channel* is a row of the output.
 //
 // `output` may be `data` if its type is no wider. No other two buffers may overlap.
@@ -286,6 +288,58 @@ typedef struct cpukern_weights {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Quantises or dequantises `batch` images, changes their layout, or does both in one pass. The tensors do not overlap.
+//
+// Quantising divides by the scale, rounds with ties to even, adds the zero point and saturates; NaN gives the lowest byte.
+// Between two encodings of bytes, values are dequantised and quantised again. Equal encodings keep every bit. Returns a
+// status.
+int cpukern_convert_tensor(const struct cpukern_convert_tensor_params *params,
+                           size_t batch,
+                           const void *input,
+                           void *output,
+                           const struct cpukern_threads *threads);
+
+// The largest element of each window of `batch` images. Padding is the type's lowest finite value, and NaN is skipped.
+// The tensors do not overlap. Returns a status.
+int cpukern_max_pool(const struct cpukern_max_pool_params *params,
+                     size_t batch,
+                     const void *input,
+                     void *output,
+                     const struct cpukern_threads *threads);
+
+// The mean of each channel of `batch` images, as `[batch][channels]`. The tensors do not overlap.
+//
+// With bytes, the exact sum of their distances from the zero point is multiplied in `float` by
+// `input.scale / (output.scale * pixels)`, and rounded with ties to even. Returns a status.
+int cpukern_global_average_pool(const struct cpukern_global_average_pool_params *params,
+                                size_t batch,
+                                const void *input,
+                                void *output,
+                                const struct cpukern_threads *threads);
+
+// Checks the parameters, packs the weights, and sets `*conv` to the new layer. It keeps no pointer to the parameters or
+// their arrays. Returns a status.
+int cpukern_conv_create(const struct cpukern_conv_params *params, struct cpukern_conv **conv);
+
+// Frees a layer that no thread is running. Null is allowed.
+void cpukern_conv_free(struct cpukern_conv *conv);
+
+// Sets the height and the width of the layer's output. Returns a status.
+int cpukern_conv_output_size(const struct cpukern_conv *conv, size_t *height, size_t *width);
+
+// `output = clamp(convolution of input + bias + residual)`, for `batch` images. The residual has the output's shape; it may
+// be null, or the output itself. The output overlaps nothing otherwise. Returns a status.
+//
+// In an int8 layer each sum is exact. Then, in `float` with each step rounded,
+// `(sum + bias) * (input.scale * weight_scale / output.scale) + (residual - its zero point) * (its scale / output.scale)`
+// is rounded to an integer with ties to even, and the output's zero point is added: the same bytes on every CPU.
+int cpukern_conv_run(const struct cpukern_conv *conv,
+                     size_t batch,
+                     const void *input,
+                     const void *residual,
+                     void *output,
+                     const struct cpukern_threads *threads);
 
 // Casts `count` elements: from f16, bf16, f32 or f64 to any integer or real type, from i64 to i32, or from any type to
 // itself, which copies the bytes. Other pairs give `CPUKERN_ERR_UNSUPPORTED`.
@@ -350,57 +404,6 @@ int cpukern_gemm_list_kernels(const struct cpukern_gemm_problem *problem,
                               struct cpukern_gemm_kernel *kernels,
                               size_t capacity,
                               size_t *count);
-// Quantises or dequantises `batch` images, changes their layout, or does both in one pass. The tensors do not overlap.
-//
-// Quantising divides by the scale, rounds with ties to even, adds the zero point and saturates; NaN gives the lowest byte.
-// Between two encodings of bytes, values are dequantised and quantised again. Equal encodings keep every bit. Returns a
-// status.
-int cpukern_convert_tensor(const struct cpukern_convert_tensor_params *params,
-                           size_t batch,
-                           const void *input,
-                           void *output,
-                           const struct cpukern_threads *threads);
-
-// The largest element of each window of `batch` images. Padding is the type's lowest finite value, and NaN is skipped.
-// The tensors do not overlap. Returns a status.
-int cpukern_max_pool(const struct cpukern_max_pool_params *params,
-                     size_t batch,
-                     const void *input,
-                     void *output,
-                     const struct cpukern_threads *threads);
-
-// The mean of each channel of `batch` images, as `[batch][channels]`. The tensors do not overlap.
-//
-// With bytes, the exact sum of their distances from the zero point is multiplied in `float` by
-// `input.scale / (output.scale * pixels)`, and rounded with ties to even. Returns a status.
-int cpukern_global_average_pool(const struct cpukern_global_average_pool_params *params,
-                                size_t batch,
-                                const void *input,
-                                void *output,
-                                const struct cpukern_threads *threads);
-
-// Checks the parameters, packs the weights, and sets `*conv` to the new layer. It keeps no pointer to the parameters or
-// their arrays. Returns a status.
-int cpukern_conv_create(const struct cpukern_conv_params *params, struct cpukern_conv **conv);
-
-// Frees a layer that no thread is running. Null is allowed.
-void cpukern_conv_free(struct cpukern_conv *conv);
-
-// Sets the height and the width of the layer's output. Returns a status.
-int cpukern_conv_output_size(const struct cpukern_conv *conv, size_t *height, size_t *width);
-
-// `output = clamp(convolution of input + bias + residual)`, for `batch` images. The residual has the output's shape; it may
-// be null, or the output itself. The output overlaps nothing otherwise. Returns a status.
-//
-// In an int8 layer each sum is exact. Then, in `float` with each step rounded,
-// `(sum + bias) * (input.scale * weight_scale / output.scale) + (residual - its zero point) * (its scale / output.scale)`
-// is rounded to an integer with ties to even, and the output's zero point is added: the same bytes on every CPU.
-int cpukern_conv_run(const struct cpukern_conv *conv,
-                     size_t batch,
-                     const void *input,
-                     const void *residual,
-                     void *output,
-                     const struct cpukern_threads *threads);
 
 // `output[i] = op(output[i], input[i])` for `count` elements.
 //

@@ -315,10 +315,14 @@ TEST_ONCE(refusals) {
   }
 }
 
-// Any bytes are valid packed weights.
 static int run_sample_call(Weights weights, bool prefill, const SampleData *data) {
   Call call = data->large ? engine_call(weights, 200, 256, 2048) : engine_call(weights, 2, 32, 128);
   call.a = data->bytes, call.b = data->bytes + MIB, call.c = data->out, call.prefill = prefill;
+  if (weights == INT8) {
+    int8_t *packed = (int8_t *)data->out + MIB;
+    reorder_B_gemm(KernelCblasColMajor, KernelCblasNoTrans, call.k, call.n, call.k, call.b, packed);
+    call.b = packed;
+  }
   return run(call);
 }
 

@@ -157,3 +157,10 @@ TEST_ONCE(bad_packed_operands) {
   CHECK_REFUSED_WITH(CPUKERN_ERR_NO_KERNEL, cpukern_gemm_packed(&good, a, *packed, c, NULL), "native");
   cpukern_packed_b_free(*packed);
 }
+
+SAMPLE(cpukern_gemm_info) {
+  cpukern_gemm_problem problem = dense_gemm(GEMM_F32, data->large ? 500 : 5, 40, 30, 1, 1);
+  cpukern_gemm_kernel kernel;
+  int status = cpukern_gemm_info(&problem, false, NULL, 1, &kernel);
+  return status ? status : cpukern_gemm_list_kernels(&problem, false, NULL, 1, &kernel, 1, data->out);
+}

@@ -7,6 +7,6 @@ mod arguments;
 mod bm_native_ref;
 mod boundary;
 mod cpukern;
-mod kernel_cblas;
 mod handle;
+mod kernel_cblas;
 mod raw;

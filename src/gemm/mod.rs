@@ -12,8 +12,8 @@ mod packed;
 mod patches;
 mod plan;
 mod right;
-mod winograd;
 mod stored;
+mod winograd;
 
 #[allow(unused_imports)]
 pub use choice::{Shortlist, kernel_for_matrix, kernel_for_packing, kernel_for_weights, kernels};
@@ -27,7 +27,7 @@ pub use packed::PackedRight;
 pub use patches::{Convolution, Patches};
 pub use plan::{Cut, Size};
 pub use right::{Right, RightMatrix};
-pub use winograd::{Filters, Winograd, winograd_is_faster};
 pub use stored::{StoredInt4, StoredInt8};
+pub use winograd::{Filters, Winograd, winograd_is_faster};
 
 pub use crate::kernel::product::Summation;

@@ -5,7 +5,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::gemm::{
-    Accumulate, Convolution, Epilogue, Filters, Left, Mirrored, Patches, ShiftToBytes, Summation, Winograd, kernel_for_packing, winograd_is_faster,
+    Accumulate, Convolution, Epilogue, Filters, Left, Mirrored, Patches, ShiftToBytes, Summation, Winograd,
+    kernel_for_packing, winograd_is_faster,
 };
 use crate::isa::level;
 use crate::kernel::window::{AddOld, FloatSum, FloatWeights, Keep, Order, Sweep, slide};

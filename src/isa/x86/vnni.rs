@@ -1,7 +1,7 @@
 //! The dot products of VNNI. That of bytes takes one unsigned and one signed operand.
 
-use std::arch::x86_64::{_mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32};
 use std::arch::asm;
+use std::arch::x86_64::{_mm256_dpbusd_avx_epi32, _mm256_dpwssd_avx_epi32, _mm512_dpbusd_epi32, _mm512_dpwssd_epi32};
 use std::marker::PhantomData;
 
 use super::{Avx2, Avx512, WithFeatures};

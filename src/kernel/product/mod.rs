@@ -5,7 +5,7 @@
 
 pub(super) mod conversion;
 pub(super) mod dots;
-mod feed;
+pub(super) mod feed;
 mod format;
 pub mod nibbles;
 mod pack_columns;

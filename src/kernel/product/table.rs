@@ -2,10 +2,9 @@
 
 use half::{bf16, f16};
 
-use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Plain};
 use super::dots::dots;
+use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Plain};
 use super::{Dots, Format, Tiles};
-use crate::dtype::DType;
 use crate::isa::mac::{Fused, FusedWidened, Mac, MultiplyThenAdd};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
