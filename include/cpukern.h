@@ -203,6 +203,9 @@ typedef struct cpukern_conv_params {
   const float *weight_scales;
   // Null, or one for each output channel: `float`, or `int32_t` in steps of `input.scale * weight_scales[channel]`.
   const void *bias;
+  // Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
+  // it has about ten times the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
+  bool direct;
 } cpukern_conv_params;
 
 // `C[u][b] = alpha * A[u][b] * B[u] + beta * C[u][b]`, for each multi `u` and each batch `b`. Matrices are row-major, and

@@ -67,7 +67,8 @@ Row convolution(Type type, const Shape &shape) {
                              .output_max = 1e30f,
                              .weights = data<void>(weights),
                              .weight_scales = data<float>(scales),
-                             .bias = floats ? data<void>(bias) : integer_bias};
+                             .bias = floats ? data<void>(bias) : integer_bias,
+                             .direct = false};
   cpukern_conv *created;
   check(cpukern_conv_create(&params, &created));
   std::shared_ptr<cpukern_conv> conv(created, cpukern_conv_free);
@@ -109,6 +110,17 @@ std::vector<Family> families() {
         "1 576 14 576 3 1 576 0", "1 960 7 960 3 1 960 0", "1 960 7 160 1 1 1 1", "1 320 7 1280 1 1 1 0",
         "1 240 14 240 5 1 240 0"},
        random_convolution},
+      {"layer_conv_f32_3x3",
+       CONVOLUTION,
+       [](const Shape &shape) { return convolution(Type::f32, shape); },
+       {"1 64 56 64 3 1 1 0", "1 64 56 64 3 1 1 1", "1 128 28 128 3 1 1 1", "1 256 14 256 3 1 1 0",
+        "1 512 7 512 3 1 1 1", "8 512 7 512 3 1 1 0", "1 64 224 64 3 1 1 0", "1 256 56 256 3 1 1 0",
+        "1 512 28 512 3 1 1 0", "1 32 80 32 3 1 1 0", "1 96 35 96 3 1 1 0", "1 128 20 32 3 1 1 0"},
+       [](Random &random) {
+         int channels = 8 * random.size(2, 64), filters = 8 * random.size(2, 64);
+         int size = random.size(6, std::min(12000 / std::max(channels, filters), 150));
+         return words({random.among({1, 1, 1, 4}), channels, size, filters, 3, 1, 1, random.between(0, 1)});
+       }},
       {"layer_conv_f32",
        CONVOLUTION,
        [](const Shape &shape) { return convolution(Type::f32, shape); },

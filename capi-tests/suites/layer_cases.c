@@ -56,6 +56,16 @@ ConvShape random_depthwise_conv(void) {
   return shape;
 }
 
+ConvShape random_3x3_conv(void) {
+  int channels = random_size(16, 300), filters = random_size(12, 150);
+  int pixels = (scaled_down() ? 500000 : 3000000) / channels / filters + 40;
+  ConvShape shape = plain_conv(random_size(1, 2), channels, 0, filters, 3, 1);
+  shape.x.size = random_size(4, pixels / 4), shape.y.size = random_int(4, pixels / shape.x.size);
+  for (ConvAxis *axis = &shape.y; axis <= &shape.x; axis++)
+    if (one_in(3)) axis->pad_before = random_int(0, 2), axis->pad_after = random_int(0, 2);
+  return shape;
+}
+
 void *laid_out(const void *nchw, cpukern_layout layout, size_t batch, size_t channels, size_t pixels, size_t size) {
   if (!nchw) return NULL;
   char *result = copy_buffer(nchw, batch * channels * pixels * size), *next = result;

@@ -2,7 +2,7 @@
 #include "layer_cases.h"
 
 // Of the largest sum of the products' magnitudes.
-static const double TOLERANCE = 2e-6;
+static const double TOLERANCE = 2e-6, WINOGRAD_TOLERANCE = 1e-5;
 
 static cpukern_conv_params float_params(const ConvShape *shape, cpukern_layout layout) {
   cpukern_conv_params params = conv_params(shape, layout);
@@ -17,10 +17,13 @@ static void check_case(ConvShape shape, cpukern_layout layout) {
   cpukern_conv_params params = float_params(&shape, layout);
   params.clamp = one_in(2), params.output_min = (float)PICK(0, 0, -3), params.output_max = one_in(2) ? INFINITY : 6;
   const float *input = random_floats(sizes.input), *residual = one_in(2) ? random_floats(sizes.output) : NULL;
-  describe("%s, layout %d, residual %d", conv_text(&shape), layout, residual != NULL);
+  params.direct = one_in(4);
+  describe("%s, layout %d, residual %d, direct %d", conv_text(&shape), layout, residual != NULL, params.direct);
 
   double *sums = NEW(double, sizes.output);
-  double allowed = TOLERANCE * (ref_layer_conv_sums(&shape, input, params.weights, sums) + 32);
+  bool transformed = !params.direct && shape.y.kernel == 3 && shape.x.kernel == 3 && shape.groups == 1;
+  double allowed =
+      (transformed ? WINOGRAD_TOLERANCE : TOLERANCE) * (ref_layer_conv_sums(&shape, input, params.weights, sums) + 32);
   size_t pixels = sizes.output / shape.batch / shape.out_channels;
   for (size_t i = 0; i < sizes.output; i++) {
     if (params.bias) sums[i] += ((const float *)params.bias)[i / pixels % shape.out_channels];
@@ -41,11 +44,13 @@ TEST(stretched_shapes) { FOR_CASES(100) check_case(random_stretched_conv(LAYER_F
 
 TEST(depthwise_shapes) { FOR_CASES(80) check_case(random_depthwise_conv(), random_layout()); }
 
+TEST(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
+
 TEST(a_layer_too_deep_for_wide_panels) { check_case(plain_conv(1, 400, 3, 70, 3, 1), CPUKERN_NHWC); }
 
 TEST(bits_depend_on_neither_batch_nor_threads) {
   FOR_CASES(8) {
-    ConvShape shape = plain_conv(37, 4 * random_int(1, 8), random_int(3, 9), random_int(2, 70), PICK(1, 3), 1);
+    ConvShape shape = plain_conv(37, 4 * random_int(1, 8), random_int(3, 13), random_int(2, 70), PICK(1, 3, 3), 1);
     if (one_in(3)) shape.groups = shape.out_channels = shape.in_channels;
     describe("%s", conv_text(&shape));
     ConvSizes sizes = conv_sizes(&shape);

@@ -53,6 +53,8 @@ TEST(stretched_shapes) { FOR_CASES(150) check_case(random_stretched_conv(LAYER_F
 
 TEST(depthwise_shapes) { FOR_CASES(120) check_case(random_depthwise_conv(), random_layout()); }
 
+TEST(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
+
 TEST(every_tile_size) {
   for (int pixels = 1; pixels <= 26; pixels++) FOR_CASES(6) {
       ConvShape shape =

@@ -8,6 +8,7 @@ mod depthwise;
 mod epilogue;
 mod planar;
 mod staging;
+mod transformed;
 mod weights;
 mod windows;
 
@@ -15,6 +16,7 @@ use dense::Dense;
 use depthwise::Depthwise;
 pub use epilogue::{Epilogue, Scales};
 use planar::Planar;
+use transformed::Transformed;
 
 use crate::dtype::DType;
 use crate::error::Result;
@@ -38,13 +40,25 @@ pub enum Route {
     Depthwise(Depthwise),
     /// NCHW, by the routes of the calls that take raw weights.
     Planar(Planar),
+    /// 3 x 3 at stride 1, in either layout, by Winograd's method.
+    Transformed(Transformed),
 }
 
 impl Route {
-    /// `weights` are OIHW: f32 for an input of f32, and otherwise i8. No size of `shape` is 0, and its batch is ignored.
-    pub fn new(shape: &Convolution, layout: TensorLayout, input: Encoding, weights: &[u8]) -> Result<Self> {
+    /// `weights` are OIHW: f32 for an input of f32, and otherwise i8. No size of `shape` is 0, and its batch is 1.
+    /// `direct` rules out Winograd's method.
+    pub fn new(
+        shape: &Convolution,
+        layout: TensorLayout,
+        input: Encoding,
+        weights: &[u8],
+        direct: bool,
+    ) -> Result<Self> {
         let depthwise = shape.input_channels == 1 && shape.output_channels == 1;
         Ok(match layout {
+            _ if !direct && Transformed::is_faster(shape, input.dtype) => {
+                Self::Transformed(Transformed::new(shape, layout, input, weights)?)
+            }
             TensorLayout::Nhwc if depthwise => Self::Depthwise(Depthwise::new(shape, input, weights)?),
             TensorLayout::Nhwc => Self::Dense(Dense::new(shape, input, weights)?),
             TensorLayout::Nchw => Self::Planar(Planar::new(shape, input, weights)?),
@@ -57,6 +71,7 @@ impl Route {
             Self::Dense(route) => route.zero(),
             Self::Depthwise(route) => route.zero(),
             Self::Planar(route) => route.zero(),
+            Self::Transformed(_) => 0,
         }
     }
 
@@ -71,6 +86,9 @@ impl Route {
                 route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
             }
             Self::Depthwise(route) => {
+                route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
+            }
+            Self::Transformed(route) => {
                 route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
             }
             Self::Planar(route) => route.run(shape, epilogue, tensors, threads),

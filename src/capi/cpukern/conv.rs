@@ -49,6 +49,9 @@ pub struct cpukern_conv_params {
     pub weight_scales: *const f32,
     /// Null, or one for each output channel: `float`, or `int32_t` in steps of `input.scale * weight_scales[channel]`.
     pub bias: *const c_void,
+    /// Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
+    /// it has about ten times the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
+    pub direct: raw::bool,
 }
 
 impl cpukern_conv_params {
@@ -68,6 +71,7 @@ impl cpukern_conv_params {
             output: self.output.read("output.type")?,
             residual: (self.residual.scale != 0.0).then(|| self.residual.read("residual.type")).transpose()?,
             clamp: (self.clamp != 0).then_some([self.output_min, self.output_max]),
+            direct: self.direct != 0,
         };
         let (shape, channels) = (params.shape()?, self.output_channels);
         let count = product("weights", [channels, shape.input_channels, shape.y.kernel, shape.x.kernel])?;

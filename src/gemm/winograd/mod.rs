@@ -9,7 +9,7 @@ mod filters;
 mod plan;
 mod task;
 
-pub use filters::Filters;
+pub use filters::{Filters, PackedFilters};
 
 use super::{Convolution, Epilogue};
 use crate::dtype::DType;

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Winograd;
 use super::channels_first::{PIECE_BYTES, PIECE_ROW_BYTES, PIECE_ROWS, PIXELS_AT_ONCE, Planes, transpose_words};
-use super::filters::{Block, panel_bytes};
+use super::filters::{Block, panel_steps};
 use super::plan::{BLOCK_FILTERS, Plan};
 use crate::dtype::DType;
 use crate::gemm::driver::even_runs;
@@ -38,7 +38,7 @@ pub fn scratch_bytes(job: &Winograd, plan: &Plan) -> [usize; 8] {
         POSITIONS * position_bytes(plan.kernel.steps(channels) + 1, filter_bytes),
         POSITIONS * position_bytes(tiles, filter_bytes),
         staged.max(rows * columns * filter_bytes + 4 * Sums::SLACK),
-        panel_bytes(job.dtype, channels),
+        panel_steps(job.dtype, channels) * filter_bytes,
         PIECE_BYTES,
         pixel_bytes,
         filter_bytes + 4 * Sums::SLACK,

@@ -18,6 +18,6 @@ pub use pool::{average_bytes, average_floats, largest_of_pixels};
 pub use recode::{Dequantize, Quantize, Requantize, convert_in_order};
 pub use residual::Residual;
 pub use rounding::Rounding;
-pub use sink::{AlongRows, Place, Sink, Stages, Terms};
+pub use sink::{AlongColumns, AlongRows, Channels, Place, Sink, Stages, Terms};
 pub use stage::{PADDING, Piece, STAGE_OVERRUN, Stager};
 pub use table::LayerKernel;

@@ -48,6 +48,8 @@ pub struct ConvParams<'a> {
     pub residual: Option<Encoding>,
     /// The lowest and the highest output, as real values.
     pub clamp: Option<[f32; 2]>,
+    /// Rules out Winograd's method, which is faster for 3 x 3 kernels, but with floats less precise.
+    pub direct: bool,
 }
 
 impl ConvParams<'_> {
@@ -97,7 +99,7 @@ impl ConvLayer {
         let (route, epilogue, residual) = match params.weights {
             ConvWeights::F32 { weights, bias } if input.dtype == DType::F32 => {
                 check_lengths(weights.len(), bias.map(<[_]>::len))?;
-                let route = Route::new(&shape, params.layout, input, cast_slice(weights))?;
+                let route = Route::new(&shape, params.layout, input, cast_slice(weights), params.direct)?;
                 (route, Epilogue::for_floats(channels, bias, range)?, Some(Encoding::F32))
             }
             ConvWeights::I8 { weights, scales, bias } if input.dtype != DType::F32 => {
@@ -105,7 +107,7 @@ impl ConvLayer {
                 check_weight_scales(scales, channels)?;
                 let residual = params.residual.map(|residual| residual.checked("residual")).transpose()?;
                 residual.map_or(Ok(()), |residual| check_same_kind(input, "residual", residual))?;
-                let route = Route::new(&shape, params.layout, input, cast_slice(weights))?;
+                let route = Route::new(&shape, params.layout, input, cast_slice(weights), params.direct)?;
                 let scales = Scales { input, weights: scales, residual, output };
                 let epilogue = Epilogue::for_integers(weights, bias, scales, route.zero(), range)?;
                 (route, epilogue, residual)
