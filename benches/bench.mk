@@ -14,8 +14,10 @@ BENCH_LIBS = -L$(BENCH_PEERS)/lib -Wl,-rpath,$(BENCH_PEERS)/lib -Wl,--as-needed 
 bench_comma := ,
 bench_only := $(subst $(bench_comma), ,$(ONLY))
 bench_sources := $(sort $(wildcard benches/groups/*.cpp))
-# A word of ONLY is a group, or a family, whose name its group's source holds in quotes.
-bench_source_of = $(or $(filter %/$(1).cpp,$(bench_sources)),$(shell grep -lF '"$(1)"' $(bench_sources)), \
+# A word of ONLY is a group, or a family, whose name is in quotes in its group's source or in benches/GROUP/.
+bench_files_with = $(shell grep -lF '"$(1)"' $(wildcard benches/*/*.cpp))
+bench_groups_with = $(foreach file,$(call bench_files_with,$(1)),$(file) $(patsubst benches/%/,benches/groups/%.cpp,$(dir $(file))))
+bench_source_of = $(or $(filter %/$(1).cpp,$(bench_sources)),$(filter $(bench_sources),$(call bench_groups_with,$(1))), \
     $(error ONLY=$(1) names no benchmark group or family))
 bench_chosen = $(if $(ONLY),$(sort $(foreach word,$(bench_only),$(call bench_source_of,$(word)))),$(bench_sources))
 # Other targets give ONLY other meanings.
