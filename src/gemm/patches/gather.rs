@@ -1,7 +1,9 @@
 //! Copies input rows into staged planes, taking out the stride and putting in padding and insertion.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use crate::gemm::plan::MOST_DEEP_COLUMNS;
 use crate::isa::{Lane, Simd, Vector, with_simd};
 use crate::shape::Axis;
 
@@ -27,22 +29,11 @@ pub struct Gather<'a> {
     pub channel_bytes: usize,
 }
 
-/// The same few outputs of every row and channel. The work of finding them is done once for all.
-struct Move<S: Simd> {
-    /// Bytes into an input row; it wraps below zero in the padding.
-    source: usize,
-    /// Bytes into a channel's planes, for the first row.
-    target: usize,
-    /// A mask of the lanes that hold input or, for `SHUFFLED`, the place of each byte.
-    control: Vector<S, u8>,
-    /// The bytes to store, for `SHUFFLED`.
-    bytes: usize,
-}
-
-const DENSE: u8 = 0;
-const EVERY_OTHER: u8 = 1;
-const SHUFFLED: u8 = 2;
+/// The bytes that a shuffle can reach.
 const BLOCK: usize = 16;
+/// How many outputs a row may have beyond those of a block.
+pub const MOST_EXCESS: usize = 64;
+const LONGEST_ROW_BYTES: usize = 4 * (MOST_DEEP_COLUMNS + MOST_EXCESS);
 
 impl Gather<'_> {
     pub fn run(&self, planes: &mut [u8]) {
@@ -55,9 +46,9 @@ impl Gather<'_> {
             // SAFETY: the planes were checked above. What runs past one is overwritten by the next.
             unsafe {
                 match (self.axis.insert, self.axis.stride, self.element_bytes) {
-                    (0, 1, _) => with_simd!(|simd| self.masked::<_, u8, DENSE>(simd, first_cell, planes)),
-                    (0, 2, 1) => with_simd!(|simd| self.masked::<_, u8, EVERY_OTHER>(simd, first_cell, planes)),
-                    (0, 2, _) => with_simd!(|simd| self.masked::<_, u32, EVERY_OTHER>(simd, first_cell, planes)),
+                    (0, 1, _) => with_simd!(|simd| self.masked::<_, u8, 1>(simd, first_cell, planes)),
+                    (0, 2, 1) => with_simd!(|simd| self.masked::<_, u8, 2>(simd, first_cell, planes)),
+                    (0, 2, _) => with_simd!(|simd| self.masked::<_, u32, 2>(simd, first_cell, planes)),
                     _ => with_simd!(|simd| self.shuffled(simd, first_cell, planes)),
                 }
             }
@@ -69,23 +60,67 @@ impl Gather<'_> {
         self.outputs.len() * self.element_bytes
     }
 
-    /// Strides 1 and 2, in whole vectors.
+    /// Strides 1 and 2, in whole vectors. The last vector of a row runs into the next row.
     #[inline(always)]
-    unsafe fn masked<S: Simd, T: Lane, const KIND: u8>(&self, simd: S, first_cell: usize, planes: *mut u8) {
-        let (axis, size, stride) = (self.axis, self.element_bytes, if KIND == DENSE { 1 } else { 2 });
+    unsafe fn masked<S: Simd, T: Lane, const STRIDE: usize>(&self, simd: S, first_cell: usize, planes: *mut u8) {
+        let Self { input, axis, element_bytes: size, sources, .. } = *self;
+        let (pitch, padding) = (self.pitch(), Vector::splat(simd, self.padding));
         let bytes_before =
-            |cell: usize| cell.saturating_sub(first_cell).div_ceil(stride).min(self.outputs.len()) * size;
+            |cell: usize| cell.saturating_sub(first_cell).div_ceil(STRIDE).min(self.outputs.len()) * size;
         let valid = bytes_before(axis.pad_before)..bytes_before(axis.pad_before + axis.input);
-        let row_start = first_cell.wrapping_sub(axis.pad_before).wrapping_mul(size);
-        let vectors = self.pitch().div_ceil(S::BYTES);
-        for turn in 0..vectors {
-            // The last vector of a row runs into the next row, so it goes first.
-            let target = if turn == 0 { vectors - 1 } else { turn - 1 } * S::BYTES;
-            let control = Vector::first_lanes(simd, valid.end.saturating_sub(target))
-                ^ Vector::first_lanes(simd, valid.start.saturating_sub(target));
-            let step = Move { source: row_start.wrapping_add(target * stride), target, control, bytes: S::BYTES };
-            // SAFETY: the caller's promise.
-            unsafe { self.repeat::<S, T, KIND>(&step, planes) };
+        let length = pitch.next_multiple_of(S::BYTES);
+        let mut masks = MaybeUninit::<[u8; LONGEST_ROW_BYTES]>::uninit();
+        let masks = masks.as_mut_ptr().cast::<u8>();
+        assert!(0 < length && length <= LONGEST_ROW_BYTES);
+        for offset in (0..length).step_by(S::BYTES) {
+            let before = |end: usize| Vector::<S, u8>::first_lanes(simd, end.saturating_sub(offset));
+            // SAFETY: the length was just checked.
+            unsafe { (before(valid.end) ^ before(valid.start)).write(masks.add(offset)) };
+        }
+        let safe_starts = (input.len() + 1).saturating_sub(STRIDE * length);
+        let first = self.first_channel.wrapping_add(first_cell.wrapping_sub(axis.pad_before).wrapping_mul(size));
+        macro_rules! each_row {
+            ($length:expr) => {
+                for channel in 0..self.channels {
+                    let first = first.wrapping_add(channel * self.input_channel_bytes);
+                    let mut target = planes.wrapping_add(channel * self.channel_bytes);
+                    for &source in sources {
+                        let start = first.wrapping_add(source);
+                        if source == NO_ROW {
+                            each_vector!($length, target, start, |_at| padding);
+                        } else if start < safe_starts {
+                            each_vector!($length, target, start, |at| Vector::read(simd, input.as_ptr().add(at)));
+                        } else {
+                            each_vector!($length, target, start, |at| read_near_edge(simd, input, at));
+                        }
+                        target = target.wrapping_add(pitch);
+                    }
+                }
+            };
+        }
+        macro_rules! each_vector {
+            ($length:expr, $target:ident, $start:ident, |$at:ident| $read:expr) => {
+                let mut offset = 0;
+                while offset < $length {
+                    // SAFETY: a row from a safe start is inside the input, and the planes have a vector to spare.
+                    unsafe {
+                        let mut $at = $start.wrapping_add(STRIDE * offset);
+                        let mut values: Vector<S, u8> = $read;
+                        if STRIDE == 2 {
+                            $at = $at.wrapping_add(S::BYTES);
+                            values = values.cast::<T>().unzip_even($read.cast()).in_order::<2>().cast();
+                        }
+                        (padding ^ ((values ^ padding) & Vector::read(simd, masks.add(offset))))
+                            .write($target.add(offset));
+                    }
+                    offset += S::BYTES;
+                }
+            };
+        }
+        if length == S::BYTES {
+            each_row!(S::BYTES);
+        } else {
+            each_row!(length);
         }
     }
 
@@ -106,49 +141,48 @@ impl Gather<'_> {
                 }
                 output += 1;
             }
-            let control = Vector::splat_block(simd, &places);
-            let step = Move { source: source.unwrap_or(0), target, control, bytes: output * size - target };
+            let places = Vector::splat_block(simd, &places);
             // SAFETY: the caller's promise.
-            unsafe { self.repeat::<S, u8, SHUFFLED>(&step, planes) };
+            unsafe { self.shuffle_every_row(places, source.unwrap_or(0), target..output * size, planes) };
         }
     }
 
+    /// Fills the bytes `run` of each row of each channel, from those `places` after `source` in its input row.
     #[inline(always)]
-    unsafe fn repeat<S: Simd, T: Lane, const KIND: u8>(&self, step: &Move<S>, planes: *mut u8) {
+    unsafe fn shuffle_every_row<S: Simd>(
+        &self,
+        places: Vector<S, u8>,
+        source: usize,
+        run: Range<usize>,
+        planes: *mut u8,
+    ) {
         let Self { input, channels, input_channel_bytes, channel_bytes, .. } = *self;
-        let (simd, control, bytes, pitch) = (step.control.simd(), step.control, step.bytes, self.pitch());
-        let reach = (channels - 1) * input_channel_bytes + if KIND == EVERY_OTHER { 2 } else { 1 } * S::BYTES;
-        let (start, safe_starts) =
-            (self.first_channel.wrapping_add(step.source), (input.len() + 1).saturating_sub(reach));
-        // A whole block may be stored if it stays in the row, since the outputs after these come later.
-        let exact = KIND == SHUFFLED && step.target + S::BYTES > pitch;
+        let (simd, pitch, start) = (places.simd(), self.pitch(), self.first_channel + source);
+        let safe_starts = (input.len() + 1).saturating_sub((channels - 1) * input_channel_bytes + S::BYTES);
+        // A whole vector may be stored if it stays in the row, since the outputs after these come later.
+        let count = if run.start + S::BYTES > pitch { run.len() } else { S::BYTES };
         let padding = Vector::splat(simd, self.padding);
-        let gaps = padding & control.equal(Vector::splat(simd, if KIND == SHUFFLED { 0x80 } else { 0 }));
+        let gaps = padding & places.equal(Vector::splat(simd, 0x80));
         for (row, &source) in self.sources.iter().enumerate() {
-            let target = planes.wrapping_add(step.target + row * pitch);
+            let target = planes.wrapping_add(run.start + row * pitch);
             macro_rules! each_channel {
-                (|$offset:ident| $read:expr) => {
+                (|$at:ident| $read:expr) => {
                     for channel in 0..channels {
-                        let mut $offset = start.wrapping_add(source).wrapping_add(channel * input_channel_bytes);
-                        let mut values = $read;
-                        if KIND == EVERY_OTHER {
-                            $offset = $offset.wrapping_add(S::BYTES);
-                            values = values.cast::<T>().unzip_even($read.cast()).in_order::<2>().cast();
-                        }
-                        values = if KIND == SHUFFLED { values.shuffle_bytes(control) } else { values & control } | gaps;
-                        let count = if exact { bytes } else { S::BYTES };
-                        // SAFETY: the place is in the channel's planes, with a vector to spare.
-                        unsafe { values.write_first(target.add(channel * channel_bytes), count) };
+                        let $at = start.wrapping_add(source).wrapping_add(channel * input_channel_bytes);
+                        // SAFETY: from a safe start, the vectors of all channels are inside the input. The place is in
+                        // the channel's planes.
+                        unsafe {
+                            ($read.shuffle_bytes(places) | gaps).write_first(target.add(channel * channel_bytes), count)
+                        };
                     }
                 };
             }
             if source == NO_ROW {
-                each_channel!(|_offset| padding);
-            } else if start.wrapping_add(source) < safe_starts {
-                // SAFETY: the vectors of the first and of the last channel are inside the input.
-                each_channel!(|offset| unsafe { Vector::read(simd, input.as_ptr().add(offset)) });
+                each_channel!(|_at| padding);
+            } else if start + source < safe_starts {
+                each_channel!(|at| Vector::<S, u8>::read(simd, input.as_ptr().add(at)));
             } else {
-                each_channel!(|offset| read_near_edge(simd, input, offset));
+                each_channel!(|at| read_near_edge(simd, input, at));
             }
         }
     }

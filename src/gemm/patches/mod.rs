@@ -128,7 +128,7 @@ unsafe impl Right for Patches<'_> {
     }
 
     fn preferences(&self, _: &Kernel, _: usize) -> Preferences {
-        Preferences { appetite: Appetite::Deep, column_unit: 1, depth_unit: whole_channels(self.shape.taps()) }
+        Preferences { appetite: Appetite::Deep, column_unit: 1, depth_unit: whole_channels(self.shape.taps(), 4) }
     }
 
     fn scratch_bytes(&self, kernel: &Kernel, depth: usize, columns: usize) -> usize {
@@ -143,8 +143,7 @@ unsafe impl Right for Patches<'_> {
         let (strip, group) = (request.product / shape.groups, request.product % shape.groups);
         let first_row = if shape.strips() == 1 { strip * shape.output_height } else { strip };
         let mut stage = Stage::new(self, group, Outputs::new(shape, first_row, &request.columns), staging);
-        let (most, unit) = (stage.most_taps(), whole_channels(shape.taps()));
-        let most = most - most % if unit <= most { unit } else { 4 };
+        let most = stage.taps_at_once(depth, kernel.right.group());
         for first in depth.clone().step_by(most) {
             let taps = first..depth.end.min(first + most);
             let (bytes, offsets) = stage.fill(taps.clone());
@@ -157,7 +156,7 @@ unsafe impl Right for Patches<'_> {
     }
 }
 
-/// The least depth that is both whole channels and whole steps.
-fn whole_channels(taps: usize) -> usize {
-    taps.saturating_mul(4 >> taps.trailing_zeros().min(2))
+/// The least depth that is both whole channels and whole steps of `group` taps.
+fn whole_channels(taps: usize, group: usize) -> usize {
+    taps.saturating_mul(group >> taps.trailing_zeros().min(group.trailing_zeros()))
 }

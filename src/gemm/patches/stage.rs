@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use super::gather::{Gather, NO_ROW};
-use super::{Convolution, Patches};
+use super::gather::{Gather, MOST_EXCESS, NO_ROW};
+use super::{Convolution, Patches, whole_channels};
+use crate::shape::Axis;
 
 const PLANES_BYTES: usize = 96 << 10;
 const MOST_TAPS: usize = 1024;
@@ -85,11 +86,45 @@ impl<'a> Stage<'a> {
         self.outputs.columns.len() * self.patches.dtype.size()
     }
 
-    /// How many taps fit at once, even if they share nothing. The bounds on a block's columns make this at least 4.
-    pub fn most_taps(&self) -> usize {
-        let rows = self.outputs.rows.len();
+    /// How many of these taps to stage at a time, as whole steps of `group` taps.
+    pub fn taps_at_once(&self, depth: &Range<usize>, group: usize) -> usize {
+        let (shape, rows) = (self.patches.shape, self.outputs.rows.len());
+        let (taps, (period, shift)) = (shape.taps(), self.sharing_of_rows(shape.y.kernel));
+        let plane_rows = period * rows + (shape.y.kernel - period) * shift;
+        if plane_rows <= MOST_ROWS
+            && taps <= MOST_TAPS
+            && depth.start.is_multiple_of(taps)
+            && depth.end.is_multiple_of(taps)
+        {
+            let channel_bytes = shape.x.kernel * plane_rows * self.pitch() + OVERRUN;
+            let unit = whole_channels(taps, group) / taps;
+            let channels = (PLANES_BYTES / channel_bytes).min(MOST_TAPS / taps);
+            if channels * taps >= depth.len() {
+                return depth.len();
+            } else if channels >= unit {
+                return channels / unit * unit * taps;
+            }
+        }
+        // So many fit even if they share nothing. The bounds on a block's columns make it at least 4.
         let most = (PLANES_BYTES / (rows * self.pitch() + OVERRUN)).min(MOST_TAPS);
-        if self.patches.shape.y.kernel * rows <= MOST_ROWS { most } else { most.min(MOST_ROWS / rows) }
+        (if shape.y.kernel * rows <= MOST_ROWS { most } else { most.min(MOST_ROWS / rows) }) / 4 * 4
+    }
+
+    /// The [`period_and_shift`] by which these kernel rows share planes; the shift is 0 if they do not.
+    fn sharing_of_rows(&self, kernel_rows: usize) -> (usize, usize) {
+        let (shape, rows) = (self.patches.shape, &self.outputs.rows);
+        let (period, shift) = period_and_shift(&shape.y);
+        let in_one_image = rows.start % shape.output_height + rows.len() <= shape.output_height;
+        if shift < rows.len() && in_one_image { (period.min(kernel_rows), shift) } else { (kernel_rows, 0) }
+    }
+
+    /// The same for kernel columns. They share only within one output row, whose pitch is free to grow.
+    fn sharing_of_columns(&self, kernel_columns: usize) -> (usize, usize) {
+        let Outputs { rows, columns, .. } = &self.outputs;
+        let (period, shift) = period_and_shift(&self.patches.shape.x);
+        let excess = ((kernel_columns - 1) / period).saturating_mul(shift);
+        let shares = rows.len() == 1 && (1..=MOST_EXCESS).contains(&excess) && period * excess <= columns.len();
+        if shares { (period, shift) } else { (kernel_columns, 0) }
     }
 
     /// Stages `taps`, and returns the planes with the offset of each tap in them.
@@ -105,15 +140,21 @@ impl<'a> Stage<'a> {
 
     /// Stages a box at `start` in the planes, as taps from number `first_tap`. Returns the bytes that it takes.
     fn fill_box(&mut self, taps: &Taps, first_tap: usize, start: usize) -> usize {
-        let (Patches { shape, input, dtype, padding }, pitch) = (*self.patches, self.pitch());
+        let Patches { shape, input, dtype, padding } = *self.patches;
         let (width, per_channel) = (taps.columns.len(), taps.rows.len() * taps.columns.len());
         let rows = self.list_rows(taps, first_tap);
-        let (plane_bytes, channel_bytes) = (rows * pitch, width * rows * pitch + OVERRUN);
+        let (planes, shift) = self.sharing_of_columns(width);
+        let outputs = self.outputs.columns.start..self.outputs.columns.end + (width - 1) / planes * shift;
+        let pitch = outputs.len() * dtype.size();
+        let (plane_bytes, channel_bytes) = (rows * pitch, planes * rows * pitch + OVERRUN);
 
         let offsets = &mut self.offsets[first_tap..][..taps.count()];
         for row in offsets[..per_channel].chunks_exact_mut(width) {
             let row_start = start + row[0] as usize * pitch + self.outputs.skipped * dtype.size();
-            row.iter_mut().zip(0..).for_each(|(offset, column)| *offset = (row_start + column * plane_bytes) as u32);
+            for (columns, turn) in row.chunks_mut(planes).zip(0..) {
+                let start = row_start + turn * shift * dtype.size();
+                columns.iter_mut().zip(0..).for_each(|(offset, plane)| *offset = (start + plane * plane_bytes) as u32);
+            }
         }
         for tap in per_channel..offsets.len() {
             offsets[tap] = offsets[tap - per_channel] + channel_bytes as u32;
@@ -129,8 +170,8 @@ impl<'a> Stage<'a> {
             channels: taps.channels.len(),
             sources: &self.sources[..rows],
             axis: &shape.x,
-            outputs: self.outputs.columns.clone(),
-            kernel_columns: taps.columns.clone(),
+            outputs,
+            kernel_columns: taps.columns.start..taps.columns.start + planes,
             channel_bytes,
         };
         gather.run(&mut self.planes[start..][..taps.channels.len() * channel_bytes]);
@@ -144,12 +185,7 @@ impl<'a> Stage<'a> {
         let (y, row_bytes) = (&shape.y, shape.x.input * self.patches.dtype.size());
         let image_bytes = shape.groups * shape.input_channels * y.input * row_bytes;
         let first = (self.outputs.rows.start / shape.output_height, self.outputs.rows.start % shape.output_height);
-
-        // A kernel row sees what the one `period` above it sees `shift` output rows later.
-        let common = gcd(y.stride, y.dilation);
-        let (period, shift) = (y.stride / common, y.dilation / common);
-        let shared = shift < count && first.1 + count <= shape.output_height;
-        let period = if shared { period.min(taps.rows.len()) } else { taps.rows.len() };
+        let (period, shift) = self.sharing_of_rows(taps.rows.len());
 
         let mut listed = 0;
         for phase in 0..period {
@@ -163,7 +199,7 @@ impl<'a> Stage<'a> {
                 let row = y.element_at(output_row * y.stride + (taps.rows.start + phase) * y.dilation);
                 *source = row.map_or(NO_ROW, |row| image * image_bytes + row * row_bytes);
                 output_row += 1;
-                if output_row == shape.output_height && !shared {
+                if output_row == shape.output_height && shift == 0 {
                     (image, output_row) = (image + 1, 0);
                 }
             }
@@ -171,6 +207,12 @@ impl<'a> Stage<'a> {
         }
         listed
     }
+}
+
+/// Each tap sees what the one `period` before it sees `shift` outputs later.
+fn period_and_shift(axis: &Axis) -> (usize, usize) {
+    let common = gcd(axis.stride, axis.dilation);
+    (axis.stride / common, axis.dilation / common)
 }
 
 fn gcd(a: usize, b: usize) -> usize {

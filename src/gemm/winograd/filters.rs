@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::plan::BLOCK_FILTERS;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::gemm::Convolution;
 use crate::isa::prefetch;
 use crate::kernel::product::{Format, Panels, pack_columns};
-use crate::kernel::winograd::TAPS;
+use crate::kernel::winograd::{PANEL_FILTERS, TAPS};
 use crate::scratch::Buffer;
 
 /// The weights of a convolution: f32, or signed bytes.
@@ -19,7 +18,7 @@ pub enum Filters<'a> {
     Packed(&'a PackedFilters),
 }
 
-/// A panel with all the channels for each block of filters.
+/// Panels with a filter in each column, and all the channels.
 pub struct PackedFilters(Buffer);
 
 impl PackedFilters {
@@ -27,57 +26,48 @@ impl PackedFilters {
     pub fn new(shape: &Convolution, input: DType, weights: &[u8]) -> Result<Self> {
         let Convolution { input_channels: all_channels, output_channels: filters, .. } = *shape;
         let dtype = if input == DType::F32 { DType::F32 } else { DType::I8 };
-        let steps = panel_steps(dtype, all_channels);
-        let mut panels = Buffer::for_streaming(steps * step_bytes(filters))?;
-        for first in (0..filters).step_by(BLOCK_FILTERS) {
-            let filters = first..filters.min(first + BLOCK_FILTERS);
-            let block = Block { dtype, filters, channels: 0..all_channels, all_channels };
-            pack(weights, &block, &mut panels[steps * step_bytes(first)..]);
-        }
+        let mut panels = Buffer::for_streaming(panels_bytes(dtype, filters, all_channels))?;
+        pack(weights, &Block { dtype, filters: 0..filters, channels: 0..all_channels, all_channels }, &mut panels);
         Ok(Self(panels))
     }
 
     #[inline]
-    fn bytes_of(&self, block: &Block) -> &[u8] {
-        let (steps, step) = (|channels| panel_steps(block.dtype, channels), step_bytes(block.filters.len()));
-        let start = steps(block.all_channels) * step_bytes(block.filters.start) + steps(block.channels.start) * step;
-        &self.0[start..][..steps(block.channels.len()) * step]
+    pub(super) fn panels(&self, block: &Block) -> Panels {
+        let all = Panels::packed(self.0.as_ptr(), 0, PANEL_FILTERS, steps(block.dtype, block.all_channels));
+        let start = all.after_steps(steps(block.dtype, block.channels.start)).column(block.filters.start);
+        Panels { start, columns: block.filters.len(), ..all }
     }
 }
 
 /// Some filters and channels, out of `all_channels`.
 pub(super) struct Block {
     pub dtype: DType,
+    /// They start at a whole panel.
     pub filters: Range<usize>,
     /// They start at a multiple of 4.
     pub channels: Range<usize>,
     pub all_channels: usize,
 }
 
-/// The steps of a panel with this many channels, which are rounded up to a whole group.
-pub(super) fn panel_steps(dtype: DType, channels: usize) -> usize {
+/// The channels are rounded up to a whole group.
+fn steps(dtype: DType, channels: usize) -> usize {
     (channels * dtype.size()).div_ceil(4) * TAPS
 }
 
-/// Whole vectors, of any width.
-fn step_bytes(filters: usize) -> usize {
-    (4 * filters).next_multiple_of(64)
-}
-
-fn panel(bytes: *const u8, block: &Block) -> Panels {
-    Panels::single(bytes, block.filters.len(), 4, step_bytes(block.filters.len()))
+pub(super) fn panels_bytes(dtype: DType, filters: usize, channels: usize) -> usize {
+    4 * filters.next_multiple_of(PANEL_FILTERS) * steps(dtype, channels)
 }
 
 impl Filters<'_> {
-    /// The block as one panel with a filter in each column, in `scratch` if need be.
-    pub(super) fn panel(&self, block: &Block, scratch: &mut [u8]) -> Panels {
+    /// The block as panels with a filter in each column, in `scratch` if need be.
+    pub(super) fn panels(&self, block: &Block, scratch: &mut [u8]) -> Panels {
         match self {
             Self::Plain(weights) => pack(weights, block, scratch),
-            Self::Packed(packed) => panel(packed.bytes_of(block).as_ptr(), block),
+            Self::Packed(packed) => packed.panels(block),
         }
     }
 
-    /// Prefetches some of the [`BLOCK_FILTERS`] equal shares of a block.
+    /// Prefetches some equal shares of a block, which has one for each filter.
     #[inline]
     pub(super) fn prefetch(&self, block: &Block, shares: Range<usize>) {
         let channel_bytes = TAPS * block.dtype.size();
@@ -88,7 +78,10 @@ impl Filters<'_> {
                     let channel = (block.filters.start + share) * block.all_channels + block.channels.start;
                     weights.as_ptr().wrapping_add(channel * channel_bytes)
                 }
-                Self::Packed(packed) => packed.bytes_of(block).as_ptr().wrapping_add(share * length),
+                Self::Packed(packed) => {
+                    let within = share % PANEL_FILTERS;
+                    packed.panels(block).column(share - within).wrapping_add(within * length)
+                }
             };
             (0..length).step_by(64).for_each(|offset| prefetch(start.wrapping_add(offset)));
         }
@@ -97,15 +90,17 @@ impl Filters<'_> {
 
 fn pack(weights: &[u8], block: &Block, target: &mut [u8]) -> Panels {
     let Block { dtype, filters, channels, all_channels } = block;
-    let (channel_bytes, step) = (TAPS * dtype.size(), step_bytes(filters.len()));
+    let channel_bytes = TAPS * dtype.size();
     let stride = all_channels * channel_bytes;
     assert!(channels.end <= *all_channels && filters.end * stride <= weights.len());
     let source = weights[filters.start * stride + channels.start * channel_bytes..].as_ptr();
-    let target = &mut target[..panel_steps(*dtype, channels.len()) * step];
-    target[(channels.len() * channel_bytes).div_ceil(4) * step..].fill(0);
-    let panel = panel(target.as_mut_ptr(), block);
+    let target = &mut target[..panels_bytes(*dtype, filters.len(), channels.len())];
+    for panel in target.chunks_exact_mut(panels_bytes(*dtype, 1, channels.len())) {
+        panel[(channels.len() * channel_bytes).div_ceil(4) * 4 * PANEL_FILTERS..].fill(0);
+    }
+    let panels = Panels::packed(target.as_mut_ptr(), filters.len(), PANEL_FILTERS, steps(*dtype, channels.len()));
     let format = if *dtype == DType::F32 { Format::F32 } else { Format::I8 };
-    // SAFETY: the weights and the panel were checked above.
-    unsafe { pack_columns(*dtype, format, channels.len() * TAPS, source, stride, panel) };
-    panel
+    // SAFETY: the weights and the panels were checked above.
+    unsafe { pack_columns(*dtype, format, channels.len() * TAPS, source, stride, panels) };
+    panels
 }

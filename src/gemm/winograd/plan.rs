@@ -8,7 +8,7 @@ use crate::gemm::choice::kernels;
 use crate::gemm::plan::Cut;
 use crate::isa::level;
 use crate::kernel::product::{Format, Kernel, Summation};
-use crate::kernel::winograd::{Domain, Floats, Integers, POSITIONS, TILE};
+use crate::kernel::winograd::{Domain, Floats, Integers, PANEL_FILTERS, POSITIONS, TILE};
 use crate::shape::Axis;
 
 /// The filters in a block.
@@ -17,6 +17,7 @@ pub const BLOCK_FILTERS: usize = 64;
 const BLOCK_STEPS: usize = 64;
 /// Each task transforms the filters again, and holds 13 KiB of sums for each of its tiles.
 const MOST_TILES: usize = 100;
+const MOST_FUSED_TILES: usize = 32;
 /// A bound on a task's transformed inputs.
 const INPUT_BYTES: usize = 3 << 19;
 
@@ -36,6 +37,8 @@ pub struct Plan {
     pub channels: Cut,
     /// How many blocks of channels are summed before their outputs are transformed.
     pub parts_summed: usize,
+    /// Whether filters are transformed in registers.
+    pub fuses: bool,
 }
 
 impl Plan {
@@ -52,7 +55,12 @@ impl Plan {
         let kernel = kernels(level())
             .find(|kernel| (kernel.summation, kernel.left, kernel.right) == (summation, format, format))?;
         let steps = kernel.steps(shape.input_channels);
-        let most_tiles = (INPUT_BYTES / (4 * POSITIONS) / steps).min(MOST_TILES);
+        let (image_rows, image_columns) = (shape.output_height.div_ceil(TILE), shape.output_width.div_ceil(TILE));
+        // Stored filters pay only in long sums, if many tiles use them, and those tiles' inputs fit the cache beside them.
+        let stores = (BLOCK_STEPS / 2 + 1..=2 * BLOCK_STEPS).contains(&steps)
+            && shape.images * image_rows * image_columns > MOST_FUSED_TILES;
+        let fuses = dtype == DType::F32 && kernel.tiles.lanes == PANEL_FILTERS && !stores;
+        let most_tiles = (INPUT_BYTES / (4 * POSITIONS) / steps).min(if fuses { MOST_FUSED_TILES } else { MOST_TILES });
         if shape.input_channels < kernel.tiles.lanes * format.group()
             || most_tiles == 0
             || shape.y.input == 0
@@ -60,8 +68,7 @@ impl Plan {
         {
             return None;
         }
-        let image_rows = shape.output_height.div_ceil(TILE);
-        let columns = Cut::new(shape.output_width.div_ceil(TILE), most_tiles, 1);
+        let columns = Cut::new(image_columns, most_tiles, 1);
         let channels = Cut::new(shape.input_channels, BLOCK_STEPS * format.group(), 4);
         Some(Self {
             kernel,
@@ -70,6 +77,7 @@ impl Plan {
             columns,
             filters: Cut::new(shape.output_channels, usize::MAX, BLOCK_FILTERS),
             channels,
+            fuses,
             parts_summed: most_channels / channels.longest(),
         })
     }
@@ -82,7 +90,11 @@ impl Plan {
         let vectors = self.filters.length().div_ceil(lanes) as f32;
         let step_nanos = (lanes * self.kernel.left.group()) as f32 / self.kernel.speed as f32;
         let products = tiles * steps * vectors * POSITIONS as f32 * step_nanos;
-        let filters = (self.rows.parts * self.columns.parts) as f32 * steps * vectors * FILTER_NANOS;
+        let filters = if self.fuses {
+            products / 4.0
+        } else {
+            (self.rows.parts * self.columns.parts) as f32 * steps * vectors * FILTER_NANOS
+        };
         (products
             + filters
             + tiles
@@ -94,7 +106,8 @@ impl Plan {
     pub fn share_among(&mut self, workers: usize) {
         while !self.tasks().is_multiple_of(workers) && self.tasks() < 8 * workers {
             // More blocks of tiles repeat the filters' transform, and more blocks of filters repeat that of the inputs.
-            let tiles_first = self.most_tiles() as f32 * INPUT_NANOS >= self.filters.longest() as f32 * FILTER_NANOS;
+            let tiles_first = self.most_tiles() as f32 * INPUT_NANOS
+                >= self.filters.longest() as f32 * FILTER_NANOS / if self.fuses { 4.0 } else { 1.0 };
             let order = match tiles_first || !self.filters.can_be_finer() {
                 true => [&mut self.rows, &mut self.columns, &mut self.filters],
                 false => [&mut self.filters, &mut self.rows, &mut self.columns],

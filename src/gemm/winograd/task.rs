@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::Winograd;
 use super::channels_first::{PIECE_BYTES, PIECE_ROW_BYTES, PIECE_ROWS, PIXELS_AT_ONCE, Planes, transpose_words};
-use super::filters::{Block, panel_steps};
+use super::filters::{Block, panels_bytes};
 use super::plan::{BLOCK_FILTERS, Plan};
+use super::{Filters, Winograd};
 use crate::dtype::DType;
 use crate::gemm::driver::even_runs;
 use crate::gemm::epilogue::Sums;
 use crate::kernel::product::{MAX_ROWS, Operands, Panels};
 use crate::kernel::winograd::{
-    Domain, InputMap, OutputMap, POSITIONS, Positions, TILE, transform_filters, transform_inputs, transform_outputs,
+    Domain, FusedProducts, InputMap, OutputMap, POSITIONS, Positions, ROW_BYTES, TILE, transform_filters,
+    transform_inputs, transform_outputs,
 };
 use crate::shape::Axis;
 
@@ -22,7 +23,7 @@ fn position_bytes(rows: usize, row_bytes: usize) -> usize {
     ((rows * row_bytes).div_ceil(64) | 1) * 64
 }
 
-/// Bytes from pixel to pixel of a staged input, and from tile to tile of a transformed one.
+/// Bytes from pixel to pixel of a staged input.
 fn channel_bytes(plan: &Plan, element_bytes: usize) -> usize {
     (plan.channels.longest() * element_bytes).next_multiple_of(64)
 }
@@ -34,11 +35,11 @@ pub fn scratch_bytes(job: &Winograd, plan: &Plan) -> [usize; 8] {
     let pixel_bytes = channel_bytes(plan, job.dtype.size());
     let staged = if job.channels_last { 0 } else { (rows + 2) * (columns + 2) * pixel_bytes };
     [
-        plan.channels.parts * POSITIONS * position_bytes(tiles, channel_bytes(plan, plan.kernel.left.size())),
+        plan.channels.parts * POSITIONS * position_bytes(tiles, ROW_BYTES),
         POSITIONS * position_bytes(plan.kernel.steps(channels) + 1, filter_bytes),
         POSITIONS * position_bytes(tiles, filter_bytes),
         staged.max(rows * columns * filter_bytes + 4 * Sums::SLACK),
-        panel_steps(job.dtype, channels) * filter_bytes,
+        panels_bytes(job.dtype, BLOCK_FILTERS, channels),
         PIECE_BYTES,
         pixel_bytes,
         filter_bytes + 4 * Sums::SLACK,
@@ -77,7 +78,7 @@ pub fn run<D: Domain>(job: &Winograd, plan: &Plan, index: usize, sizes: &[usize;
         plan,
         rows,
         columns,
-        inputs: positions(inputs, plan.channels.parts * POSITIONS, channel_bytes(plan, size_of::<D::Value>())),
+        inputs: positions(inputs, plan.channels.parts * POSITIONS, ROW_BYTES),
         filters: positions(filters, POSITIONS, 4 * BLOCK_FILTERS),
         sums: positions(sums, POSITIONS, 4 * BLOCK_FILTERS),
         pixels,
@@ -189,10 +190,21 @@ impl Task<'_> {
                 true => block(filters.end..self.job.shape.output_channels.min(filters.end + BLOCK_FILTERS), 0),
             };
             let block = block(filters.clone(), part);
-            let panel = self.job.filters.panel(&block, self.panel);
-            // SAFETY: the panel holds the block, and the scratch was sized for the plan.
-            unsafe { transform_filters::<D>(panel, block.channels.len(), self.filters, self.terms) };
-            self.multiply(&block, &next, part, !part.is_multiple_of(parts_summed));
+            let (weights, resume) = (self.job.filters.panels(&block, self.panel), !part.is_multiple_of(parts_summed));
+            let (channels, tiles) = (block.channels.len(), self.rows.len() * self.columns.len());
+            // SAFETY: the panels hold the block, and the scratch was sized for the plan.
+            unsafe {
+                match self.job.filters {
+                    Filters::Packed(packed) if self.plan.fuses => {
+                        let (inputs, sums, next) = (self.inputs_of(part), self.sums, packed.panels(&next).start);
+                        FusedProducts { weights, channels, tiles, inputs, sums, resume, next }.run();
+                    }
+                    _ => {
+                        transform_filters::<D>(weights, channels, self.filters, self.terms);
+                        self.multiply(&block, &next, part, resume);
+                    }
+                }
+            }
             if last {
                 // Unsigned inputs were lowered by 128.
                 let factor = if self.job.dtype == DType::U8 { 128 } else { 0 } - self.job.zero_point;

@@ -1,6 +1,6 @@
 //! The two kinds of number that the transforms work in.
 //!
-//! Filters are scaled by 24 in each axis, which makes every coefficient whole. So one set of formulas serves floats and
+//! The transforms are scaled by 24 in each axis, which makes every coefficient whole. So one set of formulas serves floats and
 //! integers, and the outputs come out 576 times too large.
 
 use super::TAPS;
@@ -79,7 +79,7 @@ impl Domain for Floats {
     }
 }
 
-/// Exact arithmetic on signed bytes. The transforms magnify an input at most 100 times and a filter 144 times, so both fit
+/// Exact arithmetic on signed bytes. The transforms magnify an input at most 100 times and a filter 49 times, so both fit
 /// in 16 bits. Everything after that wraps at 32 bits, which loses nothing as long as 64 times the true sum fits.
 pub struct Integers;
 

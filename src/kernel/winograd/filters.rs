@@ -1,12 +1,12 @@
 //! The transform of filters, into panels for the right operand.
 
 use super::domain::Scalable;
-use super::{Domain, Positions, TAPS, WINDOW, in_both_axes};
+use super::{Domain, PANEL_FILTERS, Positions, TAPS, WINDOW, in_both_axes};
 use crate::isa::mac::Groups;
 use crate::isa::{Simd, Vector, with_simd};
 use crate::kernel::product::Panels;
 
-/// Transforms one panel of OIHW weights, packed with a filter in each column. For integers, it also adds the sum of each
+/// Transforms panels of OIHW weights, packed with a filter in each column. For integers, it also adds the sum of each
 /// filter's weights to `weight_sums`.
 ///
 /// # Safety
@@ -34,12 +34,12 @@ unsafe fn sweep<S: Simd, D: Domain>(
     for unit in 0..channels.div_ceil(group) {
         for vector in 0..weights.columns.div_ceil(Groups::<S>::LANES) {
             let offset = vector * S::BYTES;
+            let taps = weights.after_steps(unit * TAPS).column(vector * Groups::<S>::LANES);
             let mut groups = [Vector::zero(simd); TAPS];
             // SAFETY: the caller's promise.
             unsafe {
                 for index in 0..TAPS {
-                    groups[index] =
-                        Vector::read(simd, weights.start.add((unit * TAPS + index) * weights.step + offset).cast());
+                    groups[index] = Vector::read(simd, taps.add(index * 4 * PANEL_FILTERS).cast());
                 }
                 let (place, sums) = (target.at(0, unit * steps).add(offset), weight_sums.byte_add(offset));
                 transform::<S, D, 0>(&groups, Positions { start: place, ..target }, sums);
@@ -62,23 +62,16 @@ unsafe fn transform<S: Simd, D: Domain, const STEP: usize>(
     in_both_axes!(along_axis: 3 => 6, |y, x| D::tap(groups, STEP, 3 * y + x), |value| unsafe {
         value.write(target.at(y * WINDOW + x, STEP).cast());
         if D::STORED.size() == 1 && (y, x) == (1, 1) {
-            // This position holds 16 times the sum of the taps.
-            let sums = value.cast::<i16>().dot_pairs(Vector::splat(simd, 1)) >> 4;
+            // This position holds the sum of the taps.
+            let sums = value.cast::<i16>().dot_pairs(Vector::splat(simd, 1));
             (Vector::read(simd, weight_sums) + sums).write(weight_sums);
         }
     });
 }
 
-/// The last value lacks a factor of 4, to stay within 16 bits. The outputs' transform makes up for it.
+/// Each value lacks a constant factor, which the outputs' transform applies to far fewer numbers.
 #[inline(always)]
-fn along_axis<S: Simd, T: Scalable>([a, b, c]: [Vector<S, T>; 3]) -> [Vector<S, T>; WINDOW] {
-    let (at_one, at_two) = (T::multiple(-4, a + c), T::add_multiple(a, 4, c));
-    [
-        T::multiple(6, a),
-        T::add_multiple(at_one, -4, b),
-        T::add_multiple(at_one, 4, b),
-        T::add_multiple(at_two, 2, b),
-        T::add_multiple(at_two, -2, b),
-        T::multiple(6, c),
-    ]
+pub(super) fn along_axis<S: Simd, T: Scalable>([a, b, c]: [Vector<S, T>; 3]) -> [Vector<S, T>; WINDOW] {
+    let (at_one, at_two) = (a + c, T::add_multiple(a, 4, c));
+    [a, at_one + b, at_one - b, T::add_multiple(at_two, 2, b), T::add_multiple(at_two, -2, b), c]
 }

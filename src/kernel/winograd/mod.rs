@@ -5,11 +5,13 @@
 
 mod domain;
 mod filters;
+mod fused;
 mod inputs;
 mod outputs;
 
 pub use domain::{Domain, Floats, Integers};
 pub use filters::transform_filters;
+pub use fused::{FusedProducts, ROW_BYTES};
 pub use inputs::{InputMap, transform_inputs};
 pub use outputs::{OutputMap, transform_outputs};
 
@@ -19,6 +21,8 @@ pub const TILE: usize = 4;
 pub const WINDOW: usize = 6;
 pub const POSITIONS: usize = WINDOW * WINDOW;
 pub const TAPS: usize = 9;
+/// The width of a panel of weights that are yet to be transformed: the lanes of the widest vector.
+pub const PANEL_FILTERS: usize = 16;
 
 /// Transformed values: for each position, a matrix with a row for each tile or each step of the depth.
 #[derive(Clone, Copy, Debug)]

@@ -54,11 +54,12 @@ unsafe fn sweep<S: Simd, D: Domain>(simd: S, mut sums: Positions, map: OutputMap
 
 #[inline(always)]
 fn along_axis<S: Simd, T: Scalable>([a, b, c, d, e, f]: [Vector<S, T>; WINDOW]) -> [Vector<S, T>; TILE] {
-    let (even_at_one, odd_at_one, even_at_two, odd_at_two) = (b + c, b - c, d + e, d - e);
+    let (even_at_one, odd_at_one) = (T::multiple(-4, b + c), T::multiple(-4, b - c));
+    let (even_at_two, odd_at_two) = (d + e, d - e);
     [
-        a + even_at_one + even_at_two,
+        T::add_multiple(even_at_one + even_at_two, 6, a),
         T::add_multiple(odd_at_one, 2, odd_at_two),
         T::add_multiple(even_at_one, 4, even_at_two),
-        T::add_multiple(T::add_multiple(odd_at_one, 8, odd_at_two), 4, f),
+        T::add_multiple(T::add_multiple(odd_at_one, 8, odd_at_two), 24, f),
     ]
 }
