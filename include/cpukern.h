@@ -204,7 +204,7 @@ typedef struct cpukern_conv_params {
   // Null, or one for each output channel: `float`, or `int32_t` in steps of `input.scale * weight_scales[channel]`.
   const void *bias;
   // Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
-  // it has about ten times the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
+  // it has about twice the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
   bool direct;
 } cpukern_conv_params;
 

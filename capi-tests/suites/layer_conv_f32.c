@@ -46,6 +46,29 @@ TEST(depthwise_shapes) { FOR_CASES(80) check_case(random_depthwise_conv(), rando
 
 TEST(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
 
+// The figures of docs/layers.md: the root mean square of the errors over that of the outputs.
+TEST(errors_are_as_documented) {
+  for (int channels = 64; channels <= 512; channels *= 8) {
+    ConvShape shape = plain_conv(1, channels, 12, 32, 3, 1);
+    ConvSizes sizes = conv_sizes(&shape);
+    cpukern_conv_params params = conv_params(&shape, CPUKERN_NCHW);
+    float *input = NEW(float, sizes.input), *weights = NEW(float, sizes.weights);
+    for (size_t i = 0; i < sizes.input; i++) input[i] = (float)random_int(0, 1 << 24) / (1 << 24);
+    for (size_t i = 0; i < sizes.weights; i++) weights[i] = (float)random_int(-(1 << 24), 1 << 24) / (1 << 24);
+    params.input = params.output = FLOATS, params.weights = weights;
+    double *want = NEW(double, sizes.output);
+    ref_layer_conv_sums(&shape, input, weights, want);
+    for (int direct = 0; direct < 2; direct++) {
+      params.direct = direct;
+      const float *got = run_conv(&params, &shape, input, NULL);
+      double errors = 0, outputs = 0;
+      for (size_t i = 0; i < sizes.output; i++) errors += pow(got[i] - want[i], 2), outputs += pow(want[i], 2);
+      describe("%d channels, direct %d: %.2g", channels, direct, sqrt(errors / outputs));
+      CHECK(sqrt(errors / outputs) < (direct ? 2e-6 : 5e-6));
+    }
+  }
+}
+
 TEST(a_layer_too_deep_for_wide_panels) { check_case(plain_conv(1, 400, 3, 70, 3, 1), CPUKERN_NHWC); }
 
 TEST(bits_depend_on_neither_batch_nor_threads) {

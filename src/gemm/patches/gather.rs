@@ -79,19 +79,23 @@ impl Gather<'_> {
         }
         let safe_starts = (input.len() + 1).saturating_sub(STRIDE * length);
         let first = self.first_channel.wrapping_add(first_cell.wrapping_sub(axis.pad_before).wrapping_mul(size));
+        // With a constant `$bytes` below a vector, fewer loads and stores straddle two cache lines.
         macro_rules! each_row {
-            ($length:expr) => {
+            ($length:expr, $bytes:expr) => {
                 for channel in 0..self.channels {
                     let first = first.wrapping_add(channel * self.input_channel_bytes);
                     let mut target = planes.wrapping_add(channel * self.channel_bytes);
                     for &source in sources {
                         let start = first.wrapping_add(source);
                         if source == NO_ROW {
-                            each_vector!($length, target, start, |_at| padding);
+                            each_vector!($length, $bytes, target, start, |_at| padding);
                         } else if start < safe_starts {
-                            each_vector!($length, target, start, |at| Vector::read(simd, input.as_ptr().add(at)));
+                            each_vector!($length, $bytes, target, start, |at| match STRIDE * $bytes < S::BYTES {
+                                true => Vector::read_for::<u16>(simd, input.as_ptr().add(at)),
+                                false => Vector::read(simd, input.as_ptr().add(at)),
+                            });
                         } else {
-                            each_vector!($length, target, start, |at| read_near_edge(simd, input, at));
+                            each_vector!($length, $bytes, target, start, |at| read_near_edge(simd, input, at));
                         }
                         target = target.wrapping_add(pitch);
                     }
@@ -99,7 +103,7 @@ impl Gather<'_> {
             };
         }
         macro_rules! each_vector {
-            ($length:expr, $target:ident, $start:ident, |$at:ident| $read:expr) => {
+            ($length:expr, $bytes:expr, $target:ident, $start:ident, |$at:ident| $read:expr) => {
                 let mut offset = 0;
                 while offset < $length {
                     // SAFETY: a row from a safe start is inside the input, and the planes have a vector to spare.
@@ -108,19 +112,20 @@ impl Gather<'_> {
                         let mut values: Vector<S, u8> = $read;
                         if STRIDE == 2 {
                             $at = $at.wrapping_add(S::BYTES);
-                            values = values.cast::<T>().unzip_even($read.cast()).in_order::<2>().cast();
+                            let more = if $bytes < S::BYTES { values } else { $read };
+                            values = values.cast::<T>().unzip_even(more.cast()).in_order::<2>().cast();
                         }
-                        (padding ^ ((values ^ padding) & Vector::read(simd, masks.add(offset))))
-                            .write($target.add(offset));
+                        values = padding ^ ((values ^ padding) & Vector::read(simd, masks.add(offset)));
+                        $target.add(offset).copy_from_nonoverlapping(values.lanes().as_ptr(), $bytes);
                     }
                     offset += S::BYTES;
                 }
             };
         }
-        if length == S::BYTES {
-            each_row!(S::BYTES);
-        } else {
-            each_row!(length);
+        match pitch {
+            _ if pitch <= S::BYTES / 2 => each_row!(S::BYTES, S::BYTES / 2),
+            _ if pitch <= S::BYTES => each_row!(S::BYTES, S::BYTES),
+            _ => each_row!(length, S::BYTES),
         }
     }
 

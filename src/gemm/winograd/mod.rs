@@ -2,7 +2,8 @@
 //!
 //! A task transforms the inputs of a block of tiles once. Then, for a few filters and channels at a time, it transforms the
 //! weights, which stay in the second-level cache, and runs the 36 products on the usual tiles. Transformed weights are four
-//! to eight times as large, so making them again is faster than fetching them from memory.
+//! to eight times as large, so making them again is faster than fetching them from memory. With AVX-512, float
+//! weights are mostly transformed in registers instead.
 
 mod channels_first;
 mod filters;

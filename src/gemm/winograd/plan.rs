@@ -90,24 +90,21 @@ impl Plan {
         let vectors = self.filters.length().div_ceil(lanes) as f32;
         let step_nanos = (lanes * self.kernel.left.group()) as f32 / self.kernel.speed as f32;
         let products = tiles * steps * vectors * POSITIONS as f32 * step_nanos;
-        let filters = if self.fuses {
-            products / 4.0
-        } else {
-            (self.rows.parts * self.columns.parts) as f32 * steps * vectors * FILTER_NANOS
+        let filters = match self.fuses {
+            true => products / 4.0,
+            false => (self.rows.parts * self.columns.parts) as f32 * steps * vectors * FILTER_NANOS,
         };
-        (products
-            + filters
-            + tiles
-                * (steps / lanes as f32 * INPUT_NANOS
-                    + vectors * self.channels.parts.div_ceil(self.parts_summed) as f32 * OUTPUT_NANOS)) as u64
+        let inputs = tiles * steps / lanes as f32 * INPUT_NANOS;
+        let outputs = tiles * vectors * self.channels.parts.div_ceil(self.parts_summed) as f32 * OUTPUT_NANOS;
+        (products + filters + inputs + outputs) as u64
     }
 
     /// Cuts finer until every worker has as many tasks, or so many that one more hardly matters.
     pub fn share_among(&mut self, workers: usize) {
         while !self.tasks().is_multiple_of(workers) && self.tasks() < 8 * workers {
             // More blocks of tiles repeat the filters' transform, and more blocks of filters repeat that of the inputs.
-            let tiles_first = self.most_tiles() as f32 * INPUT_NANOS
-                >= self.filters.longest() as f32 * FILTER_NANOS / if self.fuses { 4.0 } else { 1.0 };
+            let filter_nanos = if self.fuses { FILTER_NANOS / 4.0 } else { FILTER_NANOS };
+            let tiles_first = self.most_tiles() as f32 * INPUT_NANOS >= self.filters.longest() as f32 * filter_nanos;
             let order = match tiles_first || !self.filters.can_be_finer() {
                 true => [&mut self.rows, &mut self.columns, &mut self.filters],
                 false => [&mut self.filters, &mut self.rows, &mut self.columns],
