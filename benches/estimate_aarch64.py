@@ -11,7 +11,12 @@ CORES = ["neoverse-n1", "neoverse-n2", "neoverse-v1", "neoverse-v2"]
 NOT_ON_N1 = re.compile(r"sudot|usdot|bfdot|\w+mmla")
 # What a tile cannot do without. Where the multiply and the add are apart, both count.
 ARITHMETIC = re.compile(r"(\w+dot|\w+mmla|fmla|fmul|fadd|[su]mull2?|[su]mlal2?|[su]adalp)\s")
-TILE = re.compile(r"tile::tiles<(.*?), (\d+), (\d+)>")
+# The names of the tile functions, by what they serve.
+TILES = {
+    "product": re.compile(r"product::tile::tiles<(.*?), (\d+), (\d+)>"),
+    "int4": re.compile(r"nibbles::tile::sweep<(.*?), (\d+), (\d+)>"),
+    "layer": re.compile(r"dense::run<(.*?), (\d+), (\d+)>"),
+}
 INSTRUCTION = re.compile(r"\s*([0-9a-f]+):\s+(.*?)\s*(<.*|//.*)?")
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z)\s.*?(0x[0-9a-f]+)")
 ITERATIONS = 200
@@ -52,10 +57,11 @@ def tiles_in(library: str) -> Iterator[Tile]:
     listing = output_of("llvm-objdump", "--disassemble", "--demangle", "--no-show-raw-insn", library)
     for function in listing.split("\n\n"):
         name, *lines = function.strip().splitlines() or [""]
-        found = TILE.search(name)
-        # A tile's entry may only jump to the function that has the target features.
-        if found and any(ARITHMETIC.search(line) for line in lines):
-            yield Tile(re.sub(r"\w+::|<[\w:]*Neon>", "", found[1]), int(found[2]), int(found[3]), inner_loop(lines))
+        for use, pattern in TILES.items():
+            # A tile's entry may only jump to the function that has the target features.
+            if (found := pattern.search(name)) and any(ARITHMETIC.search(line) for line in lines):
+                arguments = re.sub(r"\w+::|<[\w:]*Neon>", "", found[1])
+                yield Tile(f"{use}: {arguments}", int(found[2]), int(found[3]), inner_loop(lines))
 
 
 def simulate(lines: list[str], core: str, figure: str) -> float:

@@ -1,5 +1,4 @@
-//! The dot products, in their by-element form: a plain load then serves for the left group, where a broadcast would take
-//! a turn on the vector pipes.
+//! The dot products.
 
 use std::marker::PhantomData;
 
@@ -10,11 +9,22 @@ use super::{WithFeatures, multiply_into};
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector};
 
+/// The by-element form, which takes the left group from the first lane. A plain load then serves, where a broadcast would
+/// take a turn on the vector pipes.
 pub struct Dot<Left, Right>(PhantomData<(Left, Right)>);
 
+/// The form that multiplies lane by lane.
+pub struct LaneDot<Left, Right>(PhantomData<(Left, Right)>);
+
+/// As `Dot<i8, i8>`, for an unsigned right operand, from which 128 is taken on its way into the register.
+pub struct RightLowered;
+
 macro_rules! dots {
-    ($(<$left:ty, $right:ty> => $sum:ty, $chains:literal chains, $with_features:ident: $instruction:literal;)*) => {$(
-        impl Mac for Dot<$left, $right> {
+    ($(
+        $form:ty => $sum:ty, $chains:literal chains, $with_features:ident, |$left:ident, $right:ident|
+        $instruction:literal, $a:expr, $b:expr;
+    )*) => {$(
+        impl Mac for $form {
             type Simd = Neon;
             type Sum = $sum;
             const CHAINS: usize = $chains;
@@ -28,21 +38,28 @@ macro_rules! dots {
             #[inline(always)]
             unsafe fn read_left(simd: Neon, source: *const u8) -> Groups<Neon> {
                 // SAFETY: the caller's promise.
-                Vector::new(simd, unsafe { simd.load_low(source, 4) })
+                let group = Groups::new(simd, unsafe { simd.load_low(source, 4) });
+                let by_element = const { matches!($instruction.as_bytes(), [.., b']']) };
+                if by_element { group } else { Vector::splat(simd, group.lanes()[0]) }
             }
 
             #[inline(always)]
-            unsafe fn accumulate(sums: Vector<Neon, $sum>, left: Groups<Neon>, right: Groups<Neon>) -> Vector<Neon, $sum> {
+            unsafe fn accumulate(sums: Vector<Neon, $sum>, $left: Groups<Neon>, $right: Groups<Neon>) -> Vector<Neon, $sum> {
                 // SAFETY: the caller's promise.
-                unsafe { multiply_into!(sums, $instruction, right, left, pure) }
+                unsafe { multiply_into!(sums, $instruction, $a, $b, pure) }
             }
         }
     )*};
 }
 
 dots! {
-    <i8, i8> => i32, 8 chains, with_dotprod: "sdot {:v}.4s, {:v}.16b, {:v}.4b[0]";
-    <u8, u8> => i32, 8 chains, with_dotprod: "udot {:v}.4s, {:v}.16b, {:v}.4b[0]";
-    <u8, i8> => i32, 8 chains, with_i8mm: "sudot {:v}.4s, {:v}.16b, {:v}.4b[0]";
-    <bf16, bf16> => f32, 1 chains, with_i8mm: "bfdot {:v}.4s, {:v}.8h, {:v}.2h[0]";
+    Dot<i8, i8> => i32, 8 chains, with_dotprod, |left, right| "sdot {:v}.4s, {:v}.16b, {:v}.4b[0]", right, left;
+    Dot<u8, u8> => i32, 8 chains, with_dotprod, |left, right| "udot {:v}.4s, {:v}.16b, {:v}.4b[0]", right, left;
+    Dot<u8, i8> => i32, 8 chains, with_i8mm, |left, right| "sudot {:v}.4s, {:v}.16b, {:v}.4b[0]", right, left;
+    Dot<bf16, bf16> => f32, 1 chains, with_i8mm, |left, right| "bfdot {:v}.4s, {:v}.8h, {:v}.2h[0]", right, left;
+    LaneDot<i8, i8> => i32, 8 chains, with_dotprod, |left, right| "sdot {:v}.4s, {:v}.16b, {:v}.16b", left, right;
+    LaneDot<u8, u8> => i32, 8 chains, with_dotprod, |left, right| "udot {:v}.4s, {:v}.16b, {:v}.16b", left, right;
+    LaneDot<u8, i8> => i32, 8 chains, with_i8mm, |left, right| "usdot {:v}.4s, {:v}.16b, {:v}.16b", left, right;
+    RightLowered => i32, 8 chains, with_dotprod, |left, right|
+        "sdot {:v}.4s, {:v}.16b, {:v}.4b[0]", right ^ Vector::splat(Neon, 0x8080_8080), left;
 }

@@ -77,3 +77,28 @@ impl Mac for Long<i16> {
         sums
     }
 }
+
+/// Signed bytes by nibbles, lane by lane, into two 16-bit sums for each lane, which hold no more than eight steps.
+pub struct LongNibbles;
+
+impl Mac for LongNibbles {
+    type Simd = Neon;
+    type Sum = i16;
+    const TEMPORARIES: usize = Neon::IN_FLIGHT;
+
+    #[inline(always)]
+    unsafe fn accumulate(mut sums: Vector<Neon, i16>, left: Groups<Neon>, right: Groups<Neon>) -> Vector<Neon, i16> {
+        // SAFETY: NEON is part of AArch64.
+        unsafe {
+            asm!(
+                "smlal {0:v}.8h, {1:v}.8b, {2:v}.8b",
+                "smlal2 {0:v}.8h, {1:v}.16b, {2:v}.16b",
+                inout(vreg) sums.register,
+                in(vreg) Neon.shuffle_bytes(left.register, bits(RIGHT_ORDER)),
+                in(vreg) Neon.shuffle_bytes(right.register, bits(RIGHT_ORDER)),
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        sums
+    }
+}

@@ -49,12 +49,16 @@ impl LayerKernel {
     }
 
     const fn of<M: Mac, F: Feed>(level: Level, input: Format, speed_by_lane: u64) -> Self {
+        Self::only_dense::<M, F>(level, input, speed_by_lane).with_depthwise::<M>()
+    }
+
+    const fn with_depthwise<M: Mac>(self) -> Self {
         use depthwise::run;
         let depthwise: [Depthwise; MOST_VECTORS] = match has_room::<M>() {
             true => [run::<M, 8, 1>, run::<M, 8, 2>, run::<M, 4, 3>, run::<M, 4, 4>],
             false => [run::<M, 4, 1>, run::<M, 4, 2>, run::<M, 2, 3>, run::<M, 2, 4>],
         };
-        Self { depthwise: Some(depthwise), ..Self::only_dense::<M, F>(level, input, speed_by_lane) }
+        Self { depthwise: Some(depthwise), ..self }
     }
 
     /// Where each of four consecutive byte weights lies in a lane of a dense panel. Widening takes the even ones first.
@@ -151,13 +155,14 @@ static KERNELS: &[LayerKernel] = {
 
 #[cfg(target_arch = "aarch64")]
 static KERNELS: &[LayerKernel] = {
-    use crate::isa::native::dot::Dot;
-    use crate::isa::native::long::Long;
+    use crate::isa::native::dot::{Dot, LaneDot};
+    use crate::isa::native::{long::Long, mmla::Mmla};
     &[
-        LayerKernel::only_dense::<Dot<u8, i8>, Plain>(Level::I8mm, Format::U8, 36),
-        LayerKernel::only_dense::<Dot<i8, i8>, Plain>(Level::DotProd, Format::I8, 20),
-        LayerKernel::only_dense::<Long<i8>, Plain>(Level::Neon, Format::I8, 3),
-        widened_bytes::<Baseline>(Level::Portable),
+        LayerKernel::only_dense::<Mmla<u8, i8>, Plain>(Level::I8mm, Format::U8, 48).with_depthwise::<LaneDot<u8, i8>>(),
+        LayerKernel::only_dense::<Dot<i8, i8>, Plain>(Level::DotProd, Format::I8, 20)
+            .with_depthwise::<LaneDot<i8, i8>>(),
+        LayerKernel::only_dense::<Long<i8>, Plain>(Level::Portable, Format::I8, 4),
+        LayerKernel { dense: [None; _], ..widened_bytes::<Baseline>(Level::Portable) },
         floats::<Baseline>(Level::Portable),
     ]
 };

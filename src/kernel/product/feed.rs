@@ -202,7 +202,6 @@ impl<H: Half> Feed for HalfRows<H> {
 }
 
 /// Splits the signed bytes of another feed into i16: first the even ones, then the odd ones.
-#[cfg_attr(target_arch = "aarch64", expect(dead_code))]
 pub struct EvenOdd<F>(PhantomData<F>);
 
 impl<F: Feed> Feed for EvenOdd<F> {

@@ -72,6 +72,7 @@ impl Kernel {
     }
 
     /// For integers whose groups are multiplied as they lie in memory.
+    #[cfg(not(target_arch = "aarch64"))]
     const fn plain<M: Mac<Sum = i32>>(
         level: Level,
         name: &'static str,
@@ -197,7 +198,7 @@ pub use x86::KERNELS;
 #[cfg(target_arch = "aarch64")]
 mod arm {
     use super::*;
-    use crate::isa::native::{dot::Dot, long::Long, mmla::Mmla};
+    use crate::isa::native::{dot::Dot, dot::LaneDot, long::Long, mmla::Mmla};
     use crate::kernel::product::feed::PairRows;
     use {Format::*, Level::*};
 
@@ -211,16 +212,40 @@ mod arm {
             .reading_in_place(Tiles::of::<InPlace, F>())
     }
 
+    const fn with_dots<ByLane: Mac<Sum = i32>>(kernel: Kernel) -> Kernel {
+        Kernel { dots: Some(dots::<ByLane>), ..kernel }
+    }
+
     /// In the same order as on x86. Every CPU has NEON, so its kernels are the portable ones.
     pub static KERNELS: &[&[Kernel]] = &[
         &[
             kernel::<Mmla<bf16, bf16>, Dot<bf16, bf16>, PairRows>(I8mm, "bf16_mmla", [Bf16, Bf16], 24),
-            kernel::<Mmla<i8, i8>, Dot<i8, i8>, ByteRows>(I8mm, "s8s8_mmla", [I8, I8], 48),
-            kernel::<Mmla<u8, i8>, Dot<u8, i8>, ByteRows>(I8mm, "u8s8_mmla", [U8, I8], 48),
+            with_dots::<LaneDot<i8, i8>>(kernel::<Mmla<i8, i8>, Dot<i8, i8>, ByteRows>(
+                I8mm,
+                "s8s8_mmla",
+                [I8, I8],
+                48,
+            )),
+            with_dots::<LaneDot<u8, i8>>(kernel::<Mmla<u8, i8>, Dot<u8, i8>, ByteRows>(
+                I8mm,
+                "u8s8_mmla",
+                [U8, I8],
+                48,
+            )),
         ],
         &[
-            kernel::<Dot<i8, i8>, Dot<i8, i8>, ByteRows>(DotProd, "s8s8_dot", [I8, I8], 20),
-            kernel::<Dot<u8, u8>, Dot<u8, u8>, ByteRows>(DotProd, "u8u8_dot", [U8, U8], 20),
+            with_dots::<LaneDot<i8, i8>>(kernel::<Dot<i8, i8>, Dot<i8, i8>, ByteRows>(
+                DotProd,
+                "s8s8_dot",
+                [I8, I8],
+                20,
+            )),
+            with_dots::<LaneDot<u8, u8>>(kernel::<Dot<u8, u8>, Dot<u8, u8>, ByteRows>(
+                DotProd,
+                "u8u8_dot",
+                [U8, U8],
+                20,
+            )),
         ],
         &[
             kernel::<Long<i8>, Long<i8>, ByteRows>(Portable, "s8s8_long", [I8, I8], 4),

@@ -11,8 +11,7 @@ pub use strips::{STRIP_COLUMNS, STRIP_DEPTH, pack_strips};
 pub use tile::{GroupHeader, scale_with_zero_point};
 
 use super::{Format, Kernel, Summation};
-use crate::isa::mac::{Groups, Mac, NibblePairs};
-use crate::isa::native::Baseline;
+use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Level, Simd, Vector};
 
 /// The depth whose products are sure to fit 16-bit sums: 16 of them, each at most 15 * 128.
@@ -28,17 +27,17 @@ pub struct NibbleKernels {
 }
 
 impl NibbleKernels {
-    const fn new<M: Mac>(level: Level, speed_by_lane: u64) -> Self {
+    /// `ByLane` must multiply lane by lane, where `M` may take its left group from one lane.
+    const fn with_two_forms<M: Mac, ByLane: Mac>(level: Level, speed_by_lane: u64) -> Self {
         const FORMATS: [Format; 2] = [Format::I8, Format::U8];
         let exact = Kernel::new(level, "s8u4_exact", FORMATS, tile::tiles::<M, false>(), speed_by_lane);
         let grouped = Kernel::new(level, "s8u4_grouped", FORMATS, tile::tiles::<M, true>(), speed_by_lane);
+        let exact = exact.reading_in_place(strips::tiles::<ByLane>());
         Self { exact, grouped: Kernel { summation: Summation::Fused, ..grouped } }
     }
 
-    /// For an instruction that multiplies lane by lane, and does not take its left group from one lane.
     const fn with_strips<M: Mac>(level: Level, speed_by_lane: u64) -> Self {
-        let Self { exact, grouped } = Self::new::<M>(level, speed_by_lane);
-        Self { exact: exact.reading_in_place(strips::tiles::<M>()), grouped }
+        Self::with_two_forms::<M, M>(level, speed_by_lane)
     }
 
     /// The best that may run at `level`.
@@ -48,6 +47,9 @@ impl NibbleKernels {
     }
 }
 
+#[cfg(not(target_arch = "aarch64"))]
+use crate::isa::{mac::NibblePairs, native::Baseline};
+#[cfg(not(target_arch = "aarch64"))]
 const PORTABLE: NibbleKernels = NibbleKernels::with_strips::<NibblePairs<Baseline>>(Level::Portable, 8);
 
 #[cfg(target_arch = "x86_64")]
@@ -63,13 +65,24 @@ static KERNELS: &[NibbleKernels] = {
     ]
 };
 
-#[cfg(not(target_arch = "x86_64"))]
+/// A nibble is also a signed byte.
+#[cfg(target_arch = "aarch64")]
+static KERNELS: &[NibbleKernels] = {
+    use crate::isa::native::dot::{Dot, LaneDot};
+    use crate::isa::native::long::LongNibbles;
+    &[
+        NibbleKernels::with_two_forms::<Dot<i8, i8>, LaneDot<i8, i8>>(Level::DotProd, 17),
+        NibbleKernels::with_strips::<LongNibbles>(Level::Portable, 4),
+    ]
+};
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 static KERNELS: &[NibbleKernels] = &[PORTABLE];
 
 /// The low or the high nibble of each byte.
 #[inline(always)]
 fn nibbles<S: Simd>(bytes: Groups<S>, high: bool) -> Groups<S> {
-    (if high { bytes >> 4 } else { bytes }) & Vector::splat(bytes.simd(), 0x0F0F_0F0F)
+    if high { (bytes.cast::<u8>() >> 4).cast() } else { bytes & Vector::splat(bytes.simd(), 0x0F0F_0F0F) }
 }
 
 type Totals<M> = Vector<<M as Mac>::Simd, i32>;

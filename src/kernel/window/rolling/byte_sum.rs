@@ -37,14 +37,20 @@ pub fn byte_sum_roller<'a, E: Narrow, const K: usize, const STRIDE: usize>(
             // SAFETY: as above.
             |sum, job| unsafe { roll_bytes::<Vnni<Avx512, RIGHT_UNSIGNED>, E, K, STRIDE>(sum, job) }
         }
+        #[cfg(target_arch = "aarch64")]
+        Level::DotProd | Level::I8mm => {
+            // SAFETY: `level` gives only what the CPU has.
+            |sum, job| unsafe { roll_bytes::<crate::isa::native::dot::RightLowered, E, K, STRIDE>(sum, job) }
+        }
         _ if width >= LONG_ROW => return None,
         _ => |sum, job| with_simd!(|simd| roll_words::<_, E, K, STRIDE>(simd, sum, job)),
     })
 }
 
 /// # Safety
-/// The CPU must have `M`, which multiplies four signed bytes by four unsigned ones.
-#[cfg(target_arch = "x86_64")]
+/// The CPU must have `M`, which multiplies four signed bytes by four unsigned ones. It may lower all of those alike,
+/// since the zero point is then lowered too.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 unsafe fn roll_bytes<'a, M: Mac<Sum = i32>, E: Narrow, const K: usize, const STRIDE: usize>(
     sum: &ByteSum<'a, E>,
     job: &mut Job<ByteSum<'a, E>>,
