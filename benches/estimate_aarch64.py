@@ -41,16 +41,15 @@ def output_of(*command: str, text: str | None = None) -> str:
 
 
 def inner_loop(listing: list[str]) -> list[str]:
-    """Of the innermost loops with arithmetic, the one with matrix multiplies, or else the one with the most."""
+    """The loop with matrix multiplies, or else the one that is densest in arithmetic. Only tiles' loops prefetch."""
     code = {int(found[1], 16): found[2] for line in listing if (found := INSTRUCTION.fullmatch(line))}
-    work = [address for address, line in code.items() if ARITHMETIC.match(line)]
     jumps = [(int(found[2], 16), end) for end, line in code.items() if (found := BRANCH.fullmatch(line))]
-    loops = {(start, end): sum(start <= address <= end for address in work) for start, end in jumps if start in code}
-    busy = [loop for loop, count in loops.items() if count]
-    inner = [a for a in busy if not any(a != b and a[0] <= b[0] and b[1] <= a[1] for b in busy)]
-    squares = [address for address in work if "mmla" in code[address]]
-    start, end = max(inner, key=lambda a: (any(a[0] <= at <= a[1] for at in squares), loops[a], a[0] - a[1]))
-    return [line for address, line in code.items() if start <= address <= end]
+    loops = [[code[address] for address in range(start, end + 4, 4)] for start, end in jumps if start in code]
+
+    def rank(loop: list[str]) -> tuple[bool, float]:
+        return any("mmla" in line for line in loop), sum(bool(ARITHMETIC.match(line)) for line in loop) / len(loop)
+
+    return max((loop for loop in loops if any(line.startswith("prfm") for line in loop)), key=rank)
 
 
 def tiles_in(library: str) -> Iterator[Tile]:

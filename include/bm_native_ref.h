@@ -32,9 +32,6 @@ typedef union {
   float fval;
 } IF_VAL;
 
-// Input, kernel, stride, dilation, both pads, insertion and last insertion.
-typedef int AxisArguments[8];
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// The modules of each layer, lowest first. A module may use its own layer and the lower ones.
 const LAYERS: &[&[&str]] = &[
-    &["dtype", "environment", "error", "numeric", "operand", "shape", "tensor", "view"],
+    &["dtype", "environment", "error", "numeric", "operand", "shape", "span", "tensor", "verbose", "view"],
     &["isa", "scratch", "threads"],
     &["kernel"],
     &["gemm"],

@@ -8,7 +8,7 @@ use crate::ops::window::WindowShape;
 use crate::shape::{Axis, Overhang};
 
 /// Input, kernel, stride, dilation, both pads, insertion and last insertion.
-pub type AxisArguments = [c_int; 8];
+pub(super) type AxisArguments = [c_int; 8];
 
 /// The input and the output of a call, and their shape.
 pub struct Maps<'a, T> {

@@ -114,9 +114,10 @@ impl LayerKernel {
     }
 }
 
-/// Whether the registers hold the largest dense tile, a step of its weights, one input and the temporaries.
+/// Whether the registers hold the largest dense tile, a step of its weights, one input and the temporaries. Squares
+/// take several inputs at once.
 const fn has_room<M: Mac>() -> bool {
-    (HEIGHTS[0] + 1) * MOST_VECTORS + M::TEMPORARIES < M::Simd::REGISTERS
+    !M::HAS_SQUARES && (HEIGHTS[0] + 1) * MOST_VECTORS + M::TEMPORARIES < M::Simd::REGISTERS
 }
 
 const fn heights<M: Mac, F: Feed, const WIDTH: usize>() -> Option<[Dense; HEIGHTS.len()]> {

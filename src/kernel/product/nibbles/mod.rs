@@ -68,10 +68,10 @@ static KERNELS: &[NibbleKernels] = {
 /// A nibble is also a signed byte.
 #[cfg(target_arch = "aarch64")]
 static KERNELS: &[NibbleKernels] = {
-    use crate::isa::native::dot::{Dot, LaneDot};
+    use crate::isa::native::dot::{InOrder, LaneDot};
     use crate::isa::native::long::LongNibbles;
     &[
-        NibbleKernels::with_two_forms::<Dot<i8, i8>, LaneDot<i8, i8>>(Level::DotProd, 17),
+        NibbleKernels::with_two_forms::<InOrder, LaneDot<i8, i8>>(Level::DotProd, 17),
         NibbleKernels::with_strips::<LongNibbles>(Level::Portable, 4),
     ]
 };
