@@ -20,6 +20,9 @@ TILES = {
 INSTRUCTION = re.compile(r"\s*([0-9a-f]+):\s+(.*?)\s*(<.*|//.*)?")
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z)\s.*?(0x[0-9a-f]+)")
 ITERATIONS = 200
+# What the largest tile of each family must reach on some core, unless it rearranges its operands on the same pipes.
+LEAST_SHARE = 0.85
+REARRANGES = re.compile(r"Mmla|ByteRows|HalfRows")
 
 
 @dataclass
@@ -96,6 +99,9 @@ def main() -> int:
         if options.all or tile is largest[tile.family]:
             shares = [share_of_peak(tile, core) for core in CORES]
             print(f"| {name} | {' | '.join('' if share is None else f'{share:.0%}' for share in shares)} |")
+            best = round(max(share or 0 for share in shares), 2)
+            if tile is largest[tile.family] and best < LEAST_SHARE and not REARRANGES.search(tile.family):
+                problems.append(f"{name}: only {best:.0%} of the pipes' rate")
         if options.show and options.show in name:
             print(*tile.loop, sep="\n")
     print(*problems, f"{len(tiles)} tiles, {len(problems)} problems", sep="\n")
