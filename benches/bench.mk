@@ -23,7 +23,7 @@ bench_chosen = $(if $(ONLY),$(sort $(foreach word,$(bench_only),$(call bench_sou
 # Other targets give ONLY other meanings.
 bench_programs := $(if $(filter bench bench-build,$(MAKECMDGOALS)),$(bench_chosen:benches/groups/%.cpp=$(BENCH_OUT)/%))
 
-.PHONY: bench bench-build bench-kernels
+.PHONY: bench bench-build bench-kernels chart
 bench: bench-build
 	@for program in $(bench_programs); do \
 	    $$program --threads $(THREADS) --tsv $$program.tsv $(if $(SHAPES),--shapes '$(SHAPES)') \
@@ -32,6 +32,9 @@ bench: bench-build
 	@grep '^summary ' $(BENCH_OUT)/log
 
 bench-build: $(bench_programs)
+
+chart:
+	python3 benches/chart.py $(BENCH_OUT)/*.tsv > docs/speed.svg
 
 bench-kernels:
 	$(CARGO) bench --package kernel-benches -- $(ONLY)
