@@ -89,6 +89,9 @@ typedef enum cpukern_reduce_op {
 // A convolution with its weights packed. It never changes, so any number of threads may run it at once.
 typedef struct cpukern_conv cpukern_conv;
 
+// A linear layer with its weights packed. It never changes, so any number of threads may run it at once.
+typedef struct cpukern_linear cpukern_linear;
+
 // The B of every multi, packed for one kernel. Any number of threads may use it at once.
 typedef struct cpukern_packed_b cpukern_packed_b;
 
@@ -265,6 +268,34 @@ typedef struct cpukern_gemm_kernel {
   size_t threads;
 } cpukern_gemm_kernel;
 
+// Everything about a linear layer but the number of rows. Zero the fields that you do not set.
+//
+// 4-bit weights are laid out as for ONNX Runtime's MatMulNBits, with `groups = ceil(input_features / group_size)`.
+typedef struct cpukern_linear_params {
+  // `sizeof(cpukern_linear_params)`.
+  size_t struct_size;
+  // 1 to 131072.
+  size_t input_features;
+  size_t output_features;
+  // `CPUKERN_F32`, `CPUKERN_F16` or `CPUKERN_BF16`.
+  enum cpukern_dtype input_type;
+  // One of the same three.
+  enum cpukern_dtype output_type;
+  // 8 or 4.
+  size_t weight_bits;
+  // 32, 64 or 128 for 4-bit weights, and 0 for 8-bit ones.
+  size_t group_size;
+  // 8 bits: `int8_t [output_features][input_features]`. 4 bits: `uint8_t [output_features][groups][group_size / 2]`,
+  // with two unsigned weights in each byte, the first in the low half.
+  const void *weights;
+  // Finite, and of either sign. 8 bits: `[output_features]`. 4 bits: `[output_features][groups]`.
+  const float *scales;
+  // For 4-bit weights only: `[output_features][(groups + 1) / 2]`, packed as the weights are. Null makes them all 8.
+  const uint8_t *zero_points;
+  // Null, or `[output_features]`.
+  const float *bias;
+} cpukern_linear_params;
+
 // A matrix of weights, and where its prepared form goes. A *channel* is a row of the output.
 //
 // `output` may be `data` if its type is no wider. No other two buffers may overlap.
@@ -407,6 +438,25 @@ int cpukern_gemm_list_kernels(const struct cpukern_gemm_problem *problem,
                               struct cpukern_gemm_kernel *kernels,
                               size_t capacity,
                               size_t *count);
+
+// Checks the parameters, packs the weights, and sets `*linear` to the new layer. It keeps no pointer to the parameters or
+// their arrays. Returns a status.
+int cpukern_linear_create(const struct cpukern_linear_params *params,
+                          struct cpukern_linear **linear);
+
+// Frees a layer that no thread is running. Null is allowed.
+void cpukern_linear_free(struct cpukern_linear *linear);
+
+// `output[rows][output_features] = input[rows][input_features] * transposed weights + bias`. The two may not overlap.
+// Returns a status.
+//
+// Each row is quantised to int8, in the groups of 4-bit weights or as a whole for 8-bit ones. Its results depend on
+// neither the other rows nor the threads. A row that holds a NaN or an infinity gives a row of NaN.
+int cpukern_linear_run(const struct cpukern_linear *linear,
+                       size_t rows,
+                       const void *input,
+                       void *output,
+                       const struct cpukern_threads *threads);
 
 // `output[i] = op(output[i], input[i])` for `count` elements.
 //

@@ -106,6 +106,14 @@ impl TensorElement for f32 {
     const DTYPE: DType = DType::F32;
 }
 
+impl TensorElement for half::f16 {
+    const DTYPE: DType = DType::F16;
+}
+
+impl TensorElement for half::bf16 {
+    const DTYPE: DType = DType::Bf16;
+}
+
 impl TensorElement for u8 {
     const DTYPE: DType = DType::U8;
 }

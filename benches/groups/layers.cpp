@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "../layers/linear.hpp"
 #include "onednn.hpp"
 
 namespace bench {
@@ -128,6 +129,8 @@ std::vector<Family> families() {
         "1 64 56 128 1 2 1 0", "1 64 56 256 1 1 1 1", "1 1024 14 256 1 1 1 0", "1 2048 7 512 1 1 1 0",
         "1 16 112 96 1 1 1 0", "1 144 56 144 3 1 144 0", "1 96 112 96 3 2 96 0", "1 576 14 576 3 1 576 0"},
        random_convolution},
+      linear_int4_family("linear_int4"),
+      linear_int8_family("linear_int8"),
   };
 }
 

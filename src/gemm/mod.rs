@@ -20,7 +20,8 @@ pub use choice::{Shortlist, kernel_for_matrix, kernel_for_packing, kernel_for_we
 pub use direct::{Direct, RightOperand};
 pub use driver::{Corrections, Product};
 pub use epilogue::{
-    Accumulate, AcrossImages, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, ShiftToBytes, ShiftToInts,
+    Accumulate, AcrossImages, Dequantize, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, ShiftToBytes,
+    ShiftToInts,
 };
 pub use left::{Copied, Left, Mirrored};
 pub use packed::PackedRight;

@@ -3,6 +3,7 @@
 // Removed once the operations that use these have landed.
 #![allow(dead_code)]
 
+pub mod activations;
 pub mod arithmetic;
 pub mod cast;
 pub mod convert;

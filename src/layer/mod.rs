@@ -6,6 +6,7 @@
 mod dense;
 mod depthwise;
 mod epilogue;
+pub mod linear;
 mod planar;
 mod staging;
 mod transformed;

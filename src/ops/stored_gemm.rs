@@ -3,6 +3,7 @@
 use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
 use crate::gemm::{OutputOffset, Product, Right, ScaleInts, Size, StoredInt4, StoredInt8};
+use crate::kernel::product::Kernel;
 use crate::threads::Threads;
 use crate::view::{Matrix, MatrixMut};
 
@@ -78,21 +79,26 @@ impl StoredGemm<'_> {
         if depth > 0 {
             b_format.check_size(depth, columns, b.len())?;
         }
-        let epilogue = &ScaleInts { output: c, alpha: *alpha, beta: *beta, offset: *c_offset };
-        let run = |kernel, right: &dyn Right| {
-            let (size, offsets) = (Size { count: 1, rows, columns, depth }, [*a_offset, *b_offset].map(i32::from));
-            Product { kernel, size, left: a, right, offsets, epilogue }.run(Threads::Caller)
-        };
+        let size = Size { count: 1, rows, columns, depth };
         match b_format {
             StoredFormat::Int8 => {
-                let (kernel, weights) = (StoredInt8::kernel(), StoredInt8::new(b, depth, columns));
-                let done = (*a_offset, *b_offset) == (0, 0) && weights.try_one_tile(kernel, a, columns, epilogue);
-                if done { Ok(()) } else { run(kernel, &weights) }
+                let weights = StoredInt8::new(b, depth, columns);
+                let plain = (*a_offset, *b_offset, *alpha, *beta) == (0, 0, 1.0, 0.0);
+                if plain && matches!(c_offset, OutputOffset::Fixed(0)) && weights.try_one_panel(a, &c)? {
+                    return Ok(());
+                }
+                self.through_driver(StoredInt8::kernel(), size, &weights, c)
             }
             StoredFormat::Int4 => {
                 let plain_left = *a_offset == 0 && !a.layout().transposed;
-                run(StoredInt4::kernel(), &StoredInt4::new(b, depth, columns, plain_left))
+                self.through_driver(StoredInt4::kernel(), size, &StoredInt4::new(b, depth, columns, plain_left), c)
             }
         }
+    }
+
+    fn through_driver(&self, kernel: &'static Kernel, size: Size, right: &dyn Right, output: MatrixMut) -> Result {
+        let epilogue = &ScaleInts { output, alpha: self.alpha, beta: self.beta, offset: self.c_offset };
+        let offsets = [self.a_offset, self.b_offset].map(i32::from);
+        Product { kernel, size, left: &self.a, right, offsets, epilogue }.run(Threads::Caller)
     }
 }

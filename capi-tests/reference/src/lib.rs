@@ -9,5 +9,6 @@ pub mod cblas;
 pub mod common;
 pub mod gemm;
 pub mod layers;
+pub mod linear;
 pub mod reduce;
 pub mod weights;

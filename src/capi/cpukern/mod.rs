@@ -8,6 +8,7 @@ pub mod convert;
 pub mod dtype;
 pub mod gemm;
 pub mod gemm_info;
+pub mod linear;
 pub mod reduce;
 pub mod runtime;
 pub mod tensor;

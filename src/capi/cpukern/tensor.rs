@@ -69,10 +69,10 @@ impl From<cpukern_window> for Window {
 /// Refuses a tensor that is not aligned for its elements.
 #[inline]
 pub(super) fn check_aligned(name: &str, start: *const c_void, extent: Extent) -> Result {
-    if extent.dtype == DType::F32 && extent.elements > 0 {
-        check_array(name, start.cast::<f32>(), extent.elements)
-    } else {
-        Ok(())
+    match extent.dtype.size() {
+        4 if extent.elements > 0 => check_array(name, start.cast::<u32>(), extent.elements),
+        2 if extent.elements > 0 => check_array(name, start.cast::<u16>(), extent.elements),
+        _ => Ok(()),
     }
 }
 

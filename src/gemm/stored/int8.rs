@@ -96,12 +96,11 @@ impl<'a> StoredInt8<'a> {
         kernels(level()).find(suits).expect("no portable kernel")
     }
 
-    /// All the weights, if they are one panel of this size, with no padding along the depth and with complete sums.
+    /// The steps and the stored sums, if the weights are one panel of this size with no padding.
     #[inline]
-    pub(super) fn only_panel(&self, depth: usize, columns: usize) -> Option<Panels> {
-        let Geometry { depth: padded_depth, columns: width } = self.geometry;
-        let fits = depth == padded_depth && (1..=MOST_SUMMED_DEPTH).contains(&depth) && columns <= width;
-        (fits && width <= PANEL_COLUMNS).then(|| Panels::single(self.bytes.as_ptr(), columns, 4, 4 * width))
+    pub(super) fn only_panel(&self, depth: usize, columns: usize) -> Option<(&[u8], &[u8])> {
+        let fits = (depth, columns) == (self.geometry.depth, self.geometry.columns) && columns <= PANEL_COLUMNS;
+        (fits && depth > 0).then(|| self.bytes.split_at(self.geometry.sum_offset(0)))
     }
 
     /// Writes every byte of `target`, which must have the packed size of these i8 weights.

@@ -2,7 +2,7 @@
 
 mod int4;
 mod int8;
-mod one_tile;
+mod one_panel;
 
 pub use int4::StoredInt4;
 pub use int8::StoredInt8;

@@ -8,6 +8,7 @@ pub(super) mod dots;
 pub(super) mod feed;
 mod format;
 pub mod nibbles;
+pub mod one_panel;
 mod pack_columns;
 mod pack_panels;
 mod pack_rows;

@@ -4,10 +4,12 @@
 
 mod conv;
 mod convert;
+mod linear;
 mod pool;
 
 pub use conv::{ConvLayer, ConvParams, ConvWeights};
 pub use convert::ConvertTensor;
+pub use linear::{Int4Weights, LinearLayer, LinearParams, LinearWeights};
 pub use pool::{GlobalAveragePool, MaxPool};
 
 use crate::dtype::DType;
@@ -26,7 +28,7 @@ pub(crate) struct Extent {
 impl Extent {
     /// Messages call the tensor `name`.
     #[inline]
-    fn of(name: &str, dtype: DType, dimensions: [usize; 4]) -> Result<Self> {
+    fn of<const N: usize>(name: &str, dtype: DType, dimensions: [usize; N]) -> Result<Self> {
         let elements = elements(name, &dimensions)?;
         let fits = elements <= isize::MAX as usize / dtype.size();
         fits.then_some(Self { dtype, elements })

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Totals, begin_run, end_run, nibbles};
+use super::run::{Totals, begin_run, end_run, nibbles};
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector, with_simd};
 use crate::kernel::product::feed::Streamed;
