@@ -1,9 +1,9 @@
 # The tests; see docs/testing.md.
 HARNESS := $(OUT)/capi-tests
-# Turns each of ONLY=, SKIP=, ISA=, THREADS=, SCALE= and SEED= on the command line into the harness's option.
+# Turns each of ONLY=, SKIP=, ISA=, THREADS=, SCALE=, SEED= and CHOICES= on the command line into the harness's option.
 option = $(if $(filter command,$(origin $(2))),--$(1) '$($(2))')
 HARNESS_OPTIONS = $(call option,only,ONLY) $(call option,skip,SKIP) $(call option,isa,ISA) \
-    $(call option,threads,THREADS) $(call option,scale,SCALE) $(call option,seed,SEED)
+    $(call option,threads,THREADS) $(call option,scale,SCALE) $(call option,seed,SEED) $(call option,choices,CHOICES)
 
 .PHONY: harness test test-c test-rust test-symbols test-snippets test-old-cpus test-valgrind
 

@@ -27,7 +27,7 @@ static int8_t *random_non_zero_bytes(size_t count) {
 DEFINE_CHECK(check_floats, float, native_md_scalar, ref_arithmetic_f32, random_floats)
 DEFINE_CHECK(check_bytes, int8_t, native_md_scalar_int8, ref_arithmetic_i8, random_non_zero_bytes)
 
-TEST(random_shapes) {
+PROPERTY(random_shapes) {
   FOR_CASES(400) {
     int n = random_size(1, 3), c = random_size(1, 4), h = random_size(1, 5), w = random_size(0, 400);
     check_floats(n, c, h, w);
@@ -59,7 +59,7 @@ TEST_ONCE(floats_may_be_divided_by_zero) {
   CHECK_SAME_VALUES(r, ((float[]){-INFINITY, NAN}), 2);
 }
 
-TEST(a_zero_divisor_anywhere_is_refused) {
+PROPERTY(a_zero_divisor_anywhere_is_refused) {
   FOR_CASES(20) {
     int count = random_size(1, 3000), index = random_int(0, count - 1);
     int8_t *a = RANDOM(int8_t, count), *b = random_non_zero_bytes(count), *r = one_in(2) ? b : a;
@@ -91,6 +91,22 @@ static void check_inner_products(int length) {
 TEST(inner_products) {
   FOR_CASES(300) check_inner_products(random_size(0, 2000));
   check_inner_products(400003);
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(300) {
+    int n = random_size(1, 3), c = random_size(1, 4), h = random_size(1, 5), w = random_size(1, 400), op = DIVIDE;
+    DISTORT(int, &n, &c, &h, &w, &op);
+    describe("%dx%dx%dx%d, op %d", n, c, h, w, op);
+    double count = (double)n * c * h * w;
+    Demand demand = {(n | c | h | w | op) >= 0 && op <= DIVIDE, count, count, count};
+#define BARE NOWHERE(1), NOWHERE(2), NOWHERE(3), n, c, h, w, op, true
+    CHECK_ANY_CALL(demand, check_floats(n, c, h, w), native_md_scalar(BARE));
+    CHECK_ANY_CALL(demand, check_bytes(n, c, h, w), native_md_scalar_int8(BARE));
+    CHECK_ANY_CALL(((Demand){w >= 0, 1, w, w}), check_inner_products(w),
+                   one_in(2) ? inner_product(NOWHERE(1), NOWHERE(2), w, NOWHERE(3))
+                             : inner_float_product(NOWHERE(1), NOWHERE(2), w, NOWHERE(3)));
+  }
 }
 
 TEST_ONCE(an_inner_product_may_land_in_its_input) {

@@ -30,13 +30,12 @@ static void check_printed(const char *want) {
     CHECK_COMPARISON(function("100%s", expected, got, count), -1, line);                                         \
   } while (0)
 
-TEST(integers) {
-  FOR_CASES(150) {
-    int count = one_in(75) ? 1200000 : random_size(1, 3000);
-    CHECK_FIRST_DIFFERENCE(array_cmp_int8, int8_t, count);
-    CHECK_FIRST_DIFFERENCE(array_cmp_int, int, count);
-  }
+static void check_integers(int count) {
+  CHECK_FIRST_DIFFERENCE(array_cmp_int8, int8_t, count);
+  CHECK_FIRST_DIFFERENCE(array_cmp_int, int, count);
 }
+
+TEST(integers) { FOR_CASES(150) check_integers(one_in(75) ? 1200000 : random_size(1, 3000)); }
 
 TEST(known_float_pairs) {
   static const struct {
@@ -80,21 +79,38 @@ TEST_ONCE(the_search_goes_on_after_two_nans) {
                    "x error at index 1 exp 1.00000000000000000000 got 2.00000000000000000000\n");
 }
 
+static void check_near_the_tolerance(int count, float delta) {
+  int first = 0, printed = count;
+  float *expected = random_floats(count), *got = NEW(float, count);
+  describe("count %d, delta %g", count, delta);
+  for (int i = 0; i < count; i++) {
+    float share = one_in(count / 2 + 1) ? random_int(995, 1005) / 1000.0f : 0.5f;
+    got[i] = expected[i] + (one_in(2) ? share : -share) * delta * fmaxf(1, fabsf(expected[i])) / 1.002f;
+  }
+  while (first < count && ref_floats_match(expected[first], got[first], delta)) first++;
+  begin_capture(STDOUT_FILENO);
+  int result = array_cmp_float("x", expected, got, count, delta);
+  const char *index = strstr(end_capture(), "error at index");
+  if (index) sscanf(index, "error at index %d", &printed);
+  CHECK_EQ(printed, first);
+  CHECK_EQ(result, first < count ? -1 : 0);
+}
+
 TEST(floats_near_the_tolerance) {
-  FOR_CASES(200) {
-    int count = one_in(100) ? 300000 : random_size(1, 1000), first = 0, printed = count;
-    float delta = PICK(0, 1, 3, 100) / 1024.0f, *expected = random_floats(count), *got = NEW(float, count);
+  FOR_CASES(200) check_near_the_tolerance(one_in(100) ? 300000 : random_size(1, 1000), PICK(0, 1, 3, 100) / 1024.0f);
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(100) {
+    int count = random_size(1, 1000);
+    float delta = 0.01f;
+    DISTORT(int, &count), DISTORT(float, &delta);
     describe("count %d, delta %g", count, delta);
-    for (int i = 0; i < count; i++) {
-      float share = one_in(count / 2 + 1) ? random_int(995, 1005) / 1000.0f : 0.5f;
-      got[i] = expected[i] + (one_in(2) ? share : -share) * delta * fmaxf(1, fabsf(expected[i])) / 1.002f;
-    }
-    while (first < count && ref_floats_match(expected[first], got[first], delta)) first++;
-    begin_capture(STDOUT_FILENO);
-    int result = array_cmp_float("x", expected, got, count, delta);
-    sscanf(end_capture(), "x %*s error at index %d", &printed);
-    CHECK_EQ(printed, first);
-    CHECK_EQ(result, first < count ? -1 : 0);
+    Demand demand = {count >= 0, count, count, 20.0 * count};
+#define BARE "x", NOWHERE(1), NOWHERE(2), count
+    CHECK_ANY_CALL(demand, check_integers(count), one_in(2) ? array_cmp_int8(BARE) : array_cmp_int(BARE));
+    demand.valid &= delta >= 0;
+    CHECK_ANY_CALL(demand, check_near_the_tolerance(count, delta), array_cmp_float(BARE, delta));
   }
 }
 

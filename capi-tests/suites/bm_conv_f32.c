@@ -23,7 +23,7 @@ static void convolve(const Call *call, float *output) {
 }
 
 static void check_not_refused(void) {
-  if (*cpukern_last_error()) FAIL("%s", cpukern_last_error());
+  if (strstr(cpukern_last_error(), "native_conv_ref")) FAIL("%s", cpukern_last_error());
 }
 
 // Compares a call with the reference, and returns its output.
@@ -59,13 +59,26 @@ static void check_random(ConvShape shape) {
   check(&call);
 }
 
-TEST(small_shapes) { FOR_CASES(1000) check_random(random_small_conv(FEATURES)); }
+PROPERTY(small_shapes) { FOR_CASES(1000) check_random(random_small_conv(FEATURES)); }
 
-TEST(medium_shapes) { FOR_CASES(120) check_random(random_medium_conv(FEATURES)); }
+PROPERTY(medium_shapes) { FOR_CASES(120) check_random(random_medium_conv(FEATURES)); }
 
-TEST(huge_strides_dilations_and_pads) { FOR_CASES(300) check_random(random_stretched_conv(FEATURES)); }
+PROPERTY(huge_strides_dilations_and_pads) { FOR_CASES(300) check_random(random_stretched_conv(FEATURES)); }
 
-TEST(depthwise_groups) {
+PROPERTY(any_arguments) {
+  FOR_CASES(500) {
+    ConvShape shape = random_wild_conv(FEATURES);
+    Demand demand = conv_demand(&shape, true);
+    Call call = demand.valid ? call_with(shape, NULL, NULL) : (Call){shape, 1, .output_w = 1}, right = call;
+    if (one_in(4)) DISTORT(int, &call.output_h, &call.output_w);
+    demand.valid &= call.output_h == right.output_h && call.output_w == right.output_w;
+    call.input = NOWHERE(1), call.weights = NOWHERE(2), call.bias = NOWHERE(3), call.using_bias = random_flag();
+    CHECK_ANY_CALL(demand, check_random(shape), convolve(&call, NOWHERE(4)));
+    forget_refusal();
+  }
+}
+
+PROPERTY(depthwise_groups) {
   FOR_CASES(100) {
     int kernel = PICK(1, 2, 3, 3, 3, 5, 7), groups = random_size(1, 40);
     ConvShape shape = plain_conv(random_int(1, 2), groups, random_size(kernel, 40), groups * PICK(1, 1, 1, 2, 3),
@@ -89,7 +102,7 @@ static void overhang(ConvAxis *axis) {
   axis->stride = (int)-ref_conv_slack(*axis) + random_int(1, 3);
 }
 
-TEST(an_overhang_of_less_than_a_stride_is_clipped) {
+PROPERTY(an_overhang_of_less_than_a_stride_is_clipped) {
   FOR_CASES(200) {
     ConvShape shape = random_small_conv(FEATURES);
     int axes = random_int(1, 3);

@@ -1,7 +1,4 @@
 // native_conv_int8.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "conv_shapes.h"
 
 static const ConvFeatures FEATURES = {.insertion = true, .uneven_padding = true};
@@ -59,11 +56,18 @@ static void check_random(ConvShape shape) {
   check(&call);
 }
 
-TEST(small_shapes) { FOR_CASES(1000) check_random(random_small_conv(FEATURES)); }
+PROPERTY(small_shapes) { FOR_CASES(1000) check_random(random_small_conv(FEATURES)); }
 
-TEST(medium_shapes) { FOR_CASES(150) check_random(random_medium_conv(FEATURES)); }
+PROPERTY(medium_shapes) { FOR_CASES(150) check_random(random_medium_conv(FEATURES)); }
 
-TEST(huge_strides_dilations_pads_and_insertions) { FOR_CASES(300) check_random(random_stretched_conv(FEATURES)); }
+PROPERTY(huge_strides_dilations_pads_and_insertions) { FOR_CASES(300) check_random(random_stretched_conv(FEATURES)); }
+
+PROPERTY(any_arguments) {
+  FOR_CASES(500) {
+    Call call = {random_wild_conv(FEATURES), NOWHERE(1), NOWHERE(2), .bias = NOWHERE(3)};
+    CHECK_ANY_CALL(conv_demand(&call.shape, false), check_random(call.shape), convolve(&call, NOWHERE(4)));
+  }
+}
 
 TEST(every_width) {
   int width = 0;
@@ -86,13 +90,16 @@ TEST(whole_layers) {
 }
 
 // Where Winograd's method pays: ragged tiles, several images to a task, long rows, and channels in several blocks.
-TEST(dense_3x3_layers) {
+PROPERTY(dense_3x3_layers) {
   FOR_CASES(12) {
     ConvShape shape = plain_conv(random_int(1, 3), random_int(60, 100), 0, random_int(14, 40), 3, 0);
     shape.y.size = random_int(9, 16), shape.x.size = random_int(9, 24);
-    if (one_in(3)) shape.batch = 1, shape.in_channels = random_int(120, 300);
-    else if (one_in(3)) shape.batch = 1, shape.y.size = 4, shape.x.size = random_int(400, 450);
-    else if (one_in(2)) shape.out_channels = random_int(62, 80);
+    if (one_in(3))
+      shape.batch = 1, shape.in_channels = random_int(120, 300);
+    else if (one_in(3))
+      shape.batch = 1, shape.y.size = 4, shape.x.size = random_int(400, 450);
+    else if (one_in(2))
+      shape.out_channels = random_int(62, 80);
     shape.y.pad_before = PICK(0, 1, 1, 6), shape.y.pad_after = PICK(0, 1, 1, 6);
     shape.x.pad_before = PICK(0, 1, 1, 6), shape.x.pad_after = PICK(0, 1, 1, 6);
     check_random(shape);
@@ -146,7 +153,8 @@ TEST(deep_sums_of_extremes) {
 TEST(deep_3x3_sums_of_extremes) {
   const int channels[] = {224, 228, 256, 480};
   FOR_CASES(6) {
-    Call call = constant_call(plain_conv(1, channels[random_int(0, 3)], 18, 16, 3, 0), PICK(-128, 127, 255), PICK(-128, 127));
+    Call call =
+        constant_call(plain_conv(1, channels[random_int(0, 3)], 18, 16, 3, 0), PICK(-128, 127, 255), PICK(-128, 127));
     call.shift = 21;
     check(&call);
   }
@@ -203,14 +211,8 @@ TEST(an_input_past_4_gib) {
 TEST_ONCE(an_output_past_2_gib) {
   if (scaled_down()) skip("too slow for an emulator");
   Call call = random_call(plain_conv(1, 1, 256, 32768 + 7, 1, 0));
-  size_t plane = 256 * 256, piece = 32 * MIB, head = 32768 * plane;
-  // The first 2 GiB are one piece of memory, many times over.
-  int8_t *output = sparse_buffer(head + 7 * plane), *want = NEW(int8_t, 7 * plane);
-  int file = memfd_create("piece", 0);
-  CHECK_EQ(ftruncate(file, (off_t)piece), 0);
-  for (size_t at = 0; at < head; at += piece)
-    CHECK(mmap(output + at, piece, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) !=
-          MAP_FAILED);
+  size_t plane = 256 * 256, head = 32768 * plane;
+  int8_t *output = folded_buffer(head + 7 * plane), *want = NEW(int8_t, 7 * plane);
   CHECK_OK(convolve(&call, output));
   call.shape.out_channels = 7;
   ref_native_conv_int8(&call.shape, call.input, call.weights + 32768, call.bias ? call.bias + 32768 : NULL, want,

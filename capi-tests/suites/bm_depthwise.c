@@ -16,39 +16,53 @@ static int average(ConvShape s, const float *input, float *output, float weight)
   return native_pooling_avg_fp32(input, output, WINDOW_SIZES(s), WINDOW_STEPS(s), weight);
 }
 
-TEST(random_int8) {
-  FOR_CASES(500) {
-    ConvShape s = random_window((WindowFeatures){.insertion = true});
-    ConvSizes n = conv_sizes(&s);
-    int shared = random_flag(), input_sign = random_flag(), output_sign = random_flag();
-    int shift = one_in(6) ? random_int(0, 40) : random_int(7, 11);
-    int8_t *input = RANDOM(int8_t, n.input), *weights = RANDOM(int8_t, shared ? 1 : n.weights);
-    int16_t *bias = one_in(2) ? RANDOM(int16_t, s.in_channels) : NULL;
-    int8_t *got = NEW(int8_t, n.output), *want = NEW(int8_t, n.output);
-    make_read_only(input), make_read_only(weights), make_read_only(bias);
-    CHECK_OK(native_pooling_ave_int8(input, weights, bias, got, WINDOW_SIZES(s), WINDOW_STEPS(s), input_sign,
-                                     output_sign, shift, shared));
-    ref_depthwise_int8(&s, input, weights, bias, want, shared, input_sign, output_sign, shift);
-    CHECK_SAME(got, want, n.output);
-  }
+static void check_int8(ConvShape s) {
+  ConvSizes n = conv_sizes(&s);
+  int shared = random_flag(), input_sign = random_flag(), output_sign = random_flag();
+  int shift = one_in(6) ? random_int(0, 40) : random_int(7, 11);
+  int8_t *input = RANDOM(int8_t, n.input), *weights = RANDOM(int8_t, shared ? 1 : n.weights);
+  int16_t *bias = one_in(2) ? RANDOM(int16_t, s.in_channels) : NULL;
+  int8_t *got = NEW(int8_t, n.output), *want = NEW(int8_t, n.output);
+  make_read_only(input), make_read_only(weights), make_read_only(bias);
+  CHECK_OK(native_pooling_ave_int8(input, weights, bias, got, WINDOW_SIZES(s), WINDOW_STEPS(s), input_sign, output_sign,
+                                   shift, shared));
+  ref_depthwise_int8(&s, input, weights, bias, want, shared, input_sign, output_sign, shift);
+  CHECK_SAME(got, want, n.output);
 }
 
-TEST(random_floats) {
+PROPERTY(random_int8) { FOR_CASES(500) check_int8(random_window((WindowFeatures){.insertion = true})); }
+
+static void check_floats(ConvShape s, bool shared) {
+  ConvSizes n = conv_sizes(&s);
+  float *input = random_floats(n.input), *weights = random_floats(n.weights);
+  float *bias = !shared && one_in(2) ? random_floats(s.in_channels) : NULL;
+  float *got = NEW(float, n.output), *want = NEW(float, n.output);
+  make_read_only(input), make_read_only(weights), make_read_only(bias);
+  CHECK_OK(shared ? average(s, input, got, *weights) : depthwise(s, input, weights, bias, got));
+  ref_depthwise_fp32(&s, input, weights, bias, want, shared);
+  CHECK_SAME_VALUES(got, want, n.output);
+}
+
+PROPERTY(random_floats) {
   FOR_CASES(500) {
     bool shared = one_in(3);
-    ConvShape s = random_window((WindowFeatures){.dilation = !shared, .insertion = true, .overhang = true});
-    ConvSizes n = conv_sizes(&s);
-    float *input = random_floats(n.input), *weights = random_floats(n.weights);
-    float *bias = !shared && one_in(2) ? random_floats(s.in_channels) : NULL;
-    float *got = NEW(float, n.output), *want = NEW(float, n.output);
-    make_read_only(input), make_read_only(weights), make_read_only(bias);
-    CHECK_OK(shared ? average(s, input, got, *weights) : depthwise(s, input, weights, bias, got));
-    ref_depthwise_fp32(&s, input, weights, bias, want, shared);
-    CHECK_SAME_VALUES(got, want, n.output);
+    check_floats(random_window((WindowFeatures){.dilation = !shared, .insertion = true, .overhang = true}), shared);
   }
 }
 
-TEST(random_grouped_convolutions) {
+PROPERTY(any_arguments) {
+  FOR_CASES(300) {
+    ConvShape s = random_wild_window((WindowFeatures){.insertion = true});
+    CHECK_ANY_CALL(conv_demand(&s, false), check_int8(s),
+                   ave_int8(s, NOWHERE(1), NOWHERE(2), NOWHERE(3), NOWHERE(4), 8, 0));
+    CHECK_ANY_CALL(conv_demand(&s, true), check_floats(s, true), average(s, NOWHERE(1), NOWHERE(2), 1));
+    s = random_wild_window((WindowFeatures){.dilation = true, .insertion = true});
+    CHECK_ANY_CALL(conv_demand(&s, true), check_floats(s, false),
+                   depthwise(s, NOWHERE(1), NOWHERE(2), NOWHERE(3), NOWHERE(4)));
+  }
+}
+
+PROPERTY(random_grouped_convolutions) {
   FOR_CASES(200) {
     ConvShape s = random_window((WindowFeatures){.dilation = true, .overhang = true});
     s.y.pad_before = s.y.pad_after = (s.y.pad_before + s.y.pad_after + 1) / 2;
@@ -72,9 +86,7 @@ TEST(random_grouped_convolutions) {
 TEST(long_int8_sums_are_exact_and_wrap) {
   const uint8_t weight = 255;
   // 255 * 255 * 183^2 is 2177622225, which wraps to -2117345071.
-  const struct {
-    int kernel, shift, want;
-  } cases[] = {{17, 18, 72}, {181, 24, 127}, {183, 24, -126}};
+  const struct { int kernel, shift, want; } cases[] = {{17, 18, 72}, {181, 24, 127}, {183, 24, -126}};
   for (size_t i = 0; i < COUNT_OF(cases); i++) {
     for (int outputs = 1; outputs <= 40; outputs += 39) {
       ConvShape s = plain_window(1, cases[i].kernel, cases[i].kernel, 1, 0);
@@ -87,7 +99,7 @@ TEST(long_int8_sums_are_exact_and_wrap) {
   }
 }
 
-TEST(a_nan_reaches_only_its_own_windows) {
+PROPERTY(a_nan_reaches_only_its_own_windows) {
   FOR_CASES(150) {
     ConvShape s = random_window((WindowFeatures){.dilation = true, .insertion = true});
     ConvSizes n = conv_sizes(&s);

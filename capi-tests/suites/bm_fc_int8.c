@@ -32,9 +32,9 @@ static const int *check(const Call *c) {
 }
 
 static Call random_call(int rows, int depth, int columns) {
-  Call c = {rows, depth, columns, RANDOM(int8_t, rows *depth), .right = RANDOM(int8_t, depth *columns)};
+  Call c = {rows, depth, columns, RANDOM(int8_t, rows * depth), .right = RANDOM(int8_t, depth * columns)};
   c.bias = one_in(3) ? NULL : RANDOM(int16_t, columns);
-  c.addend = one_in(2) ? NULL : RANDOM(int16_t, rows *columns);
+  c.addend = one_in(2) ? NULL : RANDOM(int16_t, rows * columns);
   c.signed_left = random_flag(), c.signed_right = random_flag(), c.signed_bias = random_flag();
   c.int8_result = random_flag(), c.relu = random_flag();
   // Saturation hides errors, so most shifts suit the size of the sums.
@@ -54,11 +54,24 @@ static void check_random(int most_rows, int most_depth, int most_columns) {
   check(&call);
 }
 
-TEST(small_shapes) { FOR_CASES(1000) check_random(20, 70, 140); }
+PROPERTY(small_shapes) { FOR_CASES(1000) check_random(20, 70, 140); }
 
-TEST(few_rows) { FOR_CASES(150) check_random(9, 20000, 20000); }
+PROPERTY(few_rows) { FOR_CASES(150) check_random(9, 20000, 20000); }
 
-TEST(many_rows) { FOR_CASES(150) check_random(5000, 5000, 2000); }
+PROPERTY(many_rows) { FOR_CASES(150) check_random(5000, 5000, 2000); }
+
+PROPERTY(any_arguments) {
+  FOR_CASES(300) {
+    Call c = {random_size(1, 20), random_size(1, 70), random_size(1, 140), NOWHERE(1),
+              NOWHERE(2),         NOWHERE(3),         .addend = NOWHERE(4)};
+    DISTORT(int, &c.rows, &c.depth, &c.columns, &c.left_shift, &c.right_shift);
+    describe("%d x %d x %d, shifts %d %d", c.rows, c.depth, c.columns, c.left_shift, c.right_shift);
+    double outputs = (double)c.rows * c.columns;
+    Demand demand = {(c.rows | c.depth | c.columns | c.left_shift | c.right_shift) >= 0, outputs,
+                     fmax(outputs, c.depth * fmax(c.rows, c.columns)), outputs * c.depth};
+    CHECK_ANY_CALL(demand, (c = random_call(c.rows, c.depth, c.columns), check(&c)), multiply(&c, NOWHERE(5)));
+  }
+}
 
 TEST(whole_layers) {
   if (scaled_down()) skip("too slow for an emulator");
@@ -72,7 +85,7 @@ TEST(whole_layers) {
 static void check_sum(int rows, int depth, int left, int right, int sum) {
   for (int columns = 1; columns <= (rows * depth < 100000 ? 67 : 1); columns += 33) {
     uint32_t rest = 7 - (uint32_t)sum;
-    int16_t *bias = NEW(int16_t, columns), *addend = NEW(int16_t, rows *columns);
+    int16_t *bias = NEW(int16_t, columns), *addend = NEW(int16_t, rows * columns);
     for (int i = 0; i < columns; i++) bias[i] = (int16_t)rest;
     for (int i = 0; i < rows * columns; i++) addend[i] = (int16_t)(rest >> 16);
     Call call = {rows, depth, columns, .bias = bias, .addend = addend, .left_shift = 16};

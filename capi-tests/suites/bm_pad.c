@@ -38,10 +38,33 @@ static void check_extension(int size, ConvAxis y, ConvAxis x) {
   if (!given) free(got);
 }
 
-TEST(random_planes) {
+PROPERTY(random_planes) {
   FOR_CASES(800) {
     int width = random_size(1, one_in(10) ? 1200 : 80);
     check_extension(PICK(1, 2, 4), random_axis(random_size(1, 9), 3), random_axis(width, one_in(5) ? 40 : 8));
+  }
+}
+
+static double extended(ConvAxis a) {
+  return fmax(0, (a.size - 1.0) * a.insert + a.size + a.insert_last + a.pad_before + a.pad_after);
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(500) {
+    ConvAxis y = random_axis(random_size(1, 9), 3), x = random_axis(random_size(1, 80), 8);
+#define FIELDS(axis) &axis.size, &axis.pad_before, &axis.pad_after, &axis.insert, &axis.insert_last
+    DISTORT(int, FIELDS(y), FIELDS(x));
+#define SIGNS(axis) (axis.size | axis.pad_before | axis.pad_after | axis.insert | axis.insert_last)
+    int size = PICK(1, 2, 4);
+    double outputs = extended(y) * extended(x);
+    CHECK_ANY_CALL(((Demand){(SIGNS(y) | SIGNS(x)) >= 0, outputs, outputs, outputs}), check_extension(size, y, x),
+                   extend(size, NOWHERE(1), &(void *){NOWHERE(2)}, (IF_VAL){0}, y, x));
+
+    CHECK_EQ(calc_dilute_hw(x.size, x.insert, x.insert_last, x.pad_before, x.pad_after), ref_extended_size(x));
+    int slack = (int)((int64_t)x.size - y.size), stride = x.insert;
+    CHECK_ANY_CALL(((Demand){stride >= 1, .outputs = 1}),
+                   CHECK_EQ(calc_output_hw(x.size, y.size, stride), (int)((int64_t)slack / stride + 1)),
+                   calc_output_hw(x.size, y.size, stride));
   }
 }
 

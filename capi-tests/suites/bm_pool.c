@@ -10,28 +10,38 @@ static int max_fp32(ConvShape s, const float *input, float *output) {
   return native_pooling_max_fp32(input, output, WINDOW_SIZES(s), WINDOW_STEPS(s));
 }
 
-TEST(random_int8) {
-  FOR_CASES(500) {
-    ConvShape s = random_window((WindowFeatures){0});
-    ConvSizes n = conv_sizes(&s);
-    int sign = random_flag(), smallest = one_in(2);
-    int8_t *input = RANDOM(int8_t, n.input), *got = NEW(int8_t, n.output), *want = NEW(int8_t, n.output);
-    make_read_only(input);
-    CHECK_OK(extreme_int8(s, input, got, sign, smallest));
-    ref_extreme_int8(&s, input, want, sign, smallest);
-    CHECK_SAME(got, want, n.output);
-  }
+static void check_int8(ConvShape s) {
+  ConvSizes n = conv_sizes(&s);
+  int sign = random_flag(), smallest = one_in(2);
+  int8_t *input = RANDOM(int8_t, n.input), *got = NEW(int8_t, n.output), *want = NEW(int8_t, n.output);
+  make_read_only(input);
+  CHECK_OK(extreme_int8(s, input, got, sign, smallest));
+  ref_extreme_int8(&s, input, want, sign, smallest);
+  CHECK_SAME(got, want, n.output);
 }
 
-TEST(random_floats) {
+PROPERTY(random_int8) { FOR_CASES(500) check_int8(random_window((WindowFeatures){0})); }
+
+static void check_floats(ConvShape s) {
+  ConvSizes n = conv_sizes(&s);
+  float *input = random_special_floats(n.input), *got = NEW(float, n.output), *want = NEW(float, n.output);
+  make_read_only(input);
+  CHECK_OK(max_fp32(s, input, got));
+  ref_max_fp32(&s, input, want);
+  CHECK_SAME_VALUES(got, want, n.output);
+}
+
+PROPERTY(random_floats) {
+  FOR_CASES(500) check_floats(random_window((WindowFeatures){.insertion = one_in(2), .overhang = true}));
+}
+
+PROPERTY(any_arguments) {
   FOR_CASES(500) {
-    ConvShape s = random_window((WindowFeatures){.insertion = one_in(2), .overhang = true});
-    ConvSizes n = conv_sizes(&s);
-    float *input = random_special_floats(n.input), *got = NEW(float, n.output), *want = NEW(float, n.output);
-    make_read_only(input);
-    CHECK_OK(max_fp32(s, input, got));
-    ref_max_fp32(&s, input, want);
-    CHECK_SAME_VALUES(got, want, n.output);
+    ConvShape s = random_wild_window((WindowFeatures){.insertion = one_in(2)});
+    Demand of_bytes = conv_demand(&s, false);
+    of_bytes.valid &= !(s.y.insert | s.x.insert | s.y.insert_last | s.x.insert_last);
+    CHECK_ANY_CALL(of_bytes, check_int8(s), extreme_int8(s, NOWHERE(1), NOWHERE(2), random_flag(), one_in(2)));
+    CHECK_ANY_CALL(conv_demand(&s, true), check_floats(s), max_fp32(s, NOWHERE(1), NOWHERE(2)));
   }
 }
 

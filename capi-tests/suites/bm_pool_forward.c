@@ -10,24 +10,57 @@ static PooledAxis pooled_axis(ConvAxis axis) {
   return (PooledAxis){axis.size, pooled < 1 ? 1 : pooled, axis.kernel, axis.stride, axis.pad_before};
 }
 
-TEST(random_cases) {
-  FOR_CASES(400) {
-    ConvShape s = random_window((WindowFeatures){.overhang = true});
-    PooledAxis y = pooled_axis(s.y), x = pooled_axis(s.x);
-    int plane = y.pooled * x.pooled, planes = s.batch * s.in_channels;
-    int count = planes * plane - (one_in(2) ? random_int(0, plane - 1) : 0);
-    describe("%s, pooled %dx%d, count %d", conv_text(&s), y.pooled, x.pooled, count);
-    float *input = (one_in(2) ? random_special_floats : random_floats)(conv_sizes(&s).input);
-    float *maxima = NEW(float, count), *averages = NEW(float, count), *got = NEW(float, count);
-    int *mask = NEW(int, count), *got_mask = one_in(4) ? NULL : NEW(int, count);
-    make_read_only(input);
-    ref_pooling_forward(y, x, count, input, maxima, mask, averages);
+typedef struct {
+  PooledAxis y, x;
+  int channels, count;
+} Call;
 
-    native_pooling_forward_max(input, got, got_mask, count, random_flag(), s.in_channels, GEOMETRY(y, x));
-    CHECK_SAME_VALUES(got, maxima, count);
-    if (got_mask) CHECK_SAME(got_mask, mask, count);
-    native_pooling_forward_ave(input, got, count, random_flag(), s.in_channels, GEOMETRY(y, x));
-    CHECK_SAME_VALUES(got, averages, count);
+static Call random_call(void) {
+  ConvShape s = random_window((WindowFeatures){.overhang = true});
+  PooledAxis y = pooled_axis(s.y), x = pooled_axis(s.x);
+  int plane = y.pooled * x.pooled, missing = one_in(2) ? random_int(0, plane - 1) : 0;
+  return (Call){y, x, s.in_channels, s.batch * s.in_channels * plane - missing};
+}
+
+static void describe_call(Call c) {
+  describe("%dx%d to %dx%d, kernel %dx%d, stride %dx%d, pad %dx%d, channels %d, count %d", GEOMETRY(c.y, c.x),
+           c.channels, c.count);
+}
+
+static double inputs_of(Call c) { return ceil(c.count / ((double)c.y.pooled * c.x.pooled)) * c.y.size * c.x.size; }
+
+static void check(Call c) {
+  describe_call(c);
+  float *input = (one_in(2) ? random_special_floats : random_floats)((size_t)inputs_of(c));
+  float *maxima = NEW(float, c.count), *averages = NEW(float, c.count), *got = NEW(float, c.count);
+  int *mask = NEW(int, c.count), *got_mask = one_in(4) ? NULL : NEW(int, c.count);
+  make_read_only(input);
+  ref_pooling_forward(c.y, c.x, c.count, input, maxima, mask, averages);
+
+  native_pooling_forward_max(input, got, got_mask, c.count, random_flag(), c.channels, GEOMETRY(c.y, c.x));
+  CHECK_SAME_VALUES(got, maxima, c.count);
+  if (got_mask) CHECK_SAME(got_mask, mask, c.count);
+  native_pooling_forward_ave(input, got, c.count, random_flag(), c.channels, GEOMETRY(c.y, c.x));
+  CHECK_SAME_VALUES(got, averages, c.count);
+}
+
+PROPERTY(random_cases) { FOR_CASES(400) check(random_call()); }
+
+static bool is_valid(PooledAxis a) { return (a.size | a.pad) >= 0 && a.pooled >= 1 && a.kernel >= 1 && a.stride >= 1; }
+
+PROPERTY(any_arguments) {
+  FOR_CASES(400) {
+    Call c = random_call();
+#define FIELDS(axis) &axis.size, &axis.pooled, &axis.kernel, &axis.stride, &axis.pad
+    DISTORT(int, &c.channels, &c.count, FIELDS(c.y), FIELDS(c.x));
+    describe_call(c);
+    double taps = fmax(1, fmin(c.y.kernel, c.y.size)) * fmax(1, fmin(c.x.kernel, c.x.size));
+    Demand demand = {is_valid(c.y) && is_valid(c.x) && (c.channels | c.count) >= 0, c.channels ? c.count : 0,
+                     fmax(inputs_of(c), c.count), c.count * taps};
+#define SIZES c.count, 1, c.channels, GEOMETRY(c.y, c.x)
+    CHECK_ANY_CALL(demand, check(c),
+                   one_in(2) ? native_pooling_forward_max(NOWHERE(1), NOWHERE(2), NOWHERE(3), SIZES)
+                             : native_pooling_forward_ave(NOWHERE(1), NOWHERE(2), SIZES));
   }
 }
 

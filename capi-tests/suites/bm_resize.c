@@ -23,7 +23,9 @@ static void check_saturation(int length, bool in_place) {
   check_same(__FILE__, __LINE__, got, want, length, size, false);
 }
 
-TEST(saturation) { FOR_CASES(600) check_saturation(one_in(2) ? random_int(0, 200) : random_size(1, 5000), one_in(5)); }
+PROPERTY(saturation) {
+  FOR_CASES(600) check_saturation(one_in(2) ? random_int(0, 200) : random_size(1, 5000), one_in(5));
+}
 
 TEST(known_saturations) {
   static const struct {
@@ -54,12 +56,29 @@ TEST(known_saturations) {
       if (got[i] != input[i]) FAIL("element %d", i); \
   } while (0)
 
-TEST(widening) {
+PROPERTY(widening) {
   FOR_CASES(150) {
     int length = random_size(0, 3000);
     CHECK_WIDENING(fill_int_with_int8, int8_t, length);
     CHECK_WIDENING(fill_int_with_uint8, uint8_t, length);
     CHECK_WIDENING(fill_int_with_int16, int16_t, length);
+  }
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(100) {
+    int length = random_size(1, 300), shift = 8;
+    DISTORT(int, &length, &shift);
+    describe("length %d, shift %d", length, shift);
+    Demand demand = {length >= 0, length, length, 20.0 * length};
+#define CHECK_ANY_WIDENING(function, type) \
+  CHECK_ANY_CALL(demand, CHECK_WIDENING(function, type, length), function(NOWHERE(1), NOWHERE(2), length))
+    CHECK_ANY_WIDENING(fill_int_with_int8, int8_t);
+    CHECK_ANY_WIDENING(fill_int_with_uint8, uint8_t);
+    CHECK_ANY_WIDENING(fill_int_with_int16, int16_t);
+    demand.valid &= shift >= 0;
+    CHECK_ANY_CALL(demand, check_saturation(length, one_in(5)),
+                   saturate(PICK(8, 16), NOWHERE(1), length, NOWHERE(2), shift, 1, 1));
   }
 }
 

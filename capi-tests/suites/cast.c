@@ -77,7 +77,8 @@ TEST(integer_limits) {
   double *doubles = NEW(double, 66 * 12);
   float *floats = NEW(float, 66 * 12);
   for (int i = 0; i < 66 * 12; i++) {
-    double value = (ldexp(1, i / 12) - i / 6 % 2) * (i / 3 % 2 ? -1 : 1), toward = (double[]){0, value, 2 * value}[i % 3];
+    double value = (ldexp(1, i / 12) - i / 6 % 2) * (i / 3 % 2 ? -1 : 1),
+           toward = (double[]){0, value, 2 * value}[i % 3];
     doubles[i] = nextafter(value, toward);
     floats[i] = nextafterf(value, toward);
   }
@@ -98,10 +99,27 @@ static char *random_reals(int dtype, size_t count) {
   return reals;
 }
 
-TEST(random_lengths) {
+PROPERTY(random_lengths) {
   FOR_CASES(120) {
     int from = random_int(CPUKERN_F16, CPUKERN_F64), count = one_in(2) ? random_int(0, 130) : random_size(1, 4000);
     check_every_target(from, random_reals(from, count), count);
+  }
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(200) {
+    int from = random_int(0, CPUKERN_COMPLEX64), to = one_in(4) ? from : random_int(0, CPUKERN_COMPLEX64);
+    size_t count = random_size(1, 300);
+    DISTORT(size_t, &count);
+    if (one_in(4)) DISTORT(int, &from, &to);
+    describe("from %d to %d, count %zu", from, to, count);
+    // This pair depends on the values too, and has its own test.
+    if (from == CPUKERN_I64 && to == CPUKERN_I32) continue;
+    bool real = from >= CPUKERN_F16 && from <= CPUKERN_F64;
+    bool valid = from == to ? is_dtype(from) : real && to >= CPUKERN_I8 && to <= CPUKERN_F64;
+    CHECK_ANY_CALL(((Demand){valid, count, count, 20.0 * count}),
+                   check_cast(from, random_integers(count, dtype_size(from)), to, count),
+                   cpukern_cast(from, NOWHERE(1), to, NOWHERE(2), count));
   }
 }
 
@@ -115,7 +133,7 @@ TEST(same_type_copies) {
     check_cast(dtype, RANDOM(char, 77 * dtype_size(dtype)), dtype, 77);
 }
 
-TEST(i64_to_i32) {
+PROPERTY(i64_to_i32) {
   FOR_CASES(100) {
     int count = random_size(1, 3000), bad = random_int(0, count - 1);
     describe("count %d, bad %d", count, bad);

@@ -81,7 +81,7 @@ static void set_weights(Call *call, int8_t *b) {
     return;
   } else {
     // Repeating one byte gives the largest sums.
-    call->b = one_in(6) ? filled_buffer(PICK(0x77, 0x88), k * n / 2) : RANDOM(uint8_t, k *n / 2);
+    call->b = one_in(6) ? filled_buffer(PICK(0x77, 0x88), k * n / 2) : RANDOM(uint8_t, k * n / 2);
     ref_unpack_int4(k, n, call->b, b);
   }
   make_read_only(call->b);
@@ -92,8 +92,8 @@ static void check_product(Call call, size_t gap) {
   size_t m = call.m, n = call.n, k = call.k;
   describe("weights %d, m %zu, n %zu, k %zu, flags %d %d %d %d, alpha %g, beta %g, oa %d, ob %d, gap %zu", call.weights,
            m, n, k, call.layout, call.transa, call.transb, call.offsetc, call.alpha, call.beta, call.oa, call.ob, gap);
-  int8_t *a = one_in(8) ? filled_buffer(0x80, m * k) : RANDOM(int8_t, m *k), *b = RANDOM(int8_t, k *n);
-  int32_t *c = RANDOM(int32_t, m *n);
+  int8_t *a = one_in(8) ? filled_buffer(0x80, m * k) : RANDOM(int8_t, m * k), *b = RANDOM(int8_t, k * n);
+  int32_t *c = RANDOM(int32_t, m * n);
   bool a_transposed = by_columns(call.layout, call.transa), c_transposed = call.layout == KernelCblasColMajor;
   bool per_column = call.offsetc == KernelCblasRowOffset, per_row = call.offsetc == KernelCblasColOffset;
   size_t offsets = per_column ? n : per_row ? m : 1;
@@ -128,23 +128,55 @@ static void check_with_random_flags(Weights weights, size_t m, size_t n, size_t 
   check_product(call, PICK(0, 1, 7));
 }
 
-TEST(random_int8) {
+PROPERTY(random_int8) {
   FOR_CASES(150) check_with_random_flags(INT8, random_size(0, 60), random_size(0, 200), random_size(0, 300));
 }
 
-TEST(random_int4) {
+PROPERTY(random_int4) {
   FOR_CASES(150) check_with_random_flags(INT4, random_size(0, 60), 8 * random_size(0, 40), 64 * random_size(0, 5));
 }
 
-TEST(random_plain) {
+PROPERTY(random_plain) {
   FOR_CASES(150) check_with_random_flags(PLAIN, random_size(0, 100), random_size(0, 200), random_size(0, 300));
 }
 
-TEST(several_blocks_of_depth) {
+PROPERTY(several_blocks_of_depth) {
   FOR_CASES(6) {
     check_with_random_flags(INT8, random_size(1, 14), random_int(1, 220), random_int(2040, 4200));
     check_with_random_flags(INT4, random_size(1, 14), 8 * random_int(1, 10), 64 * random_int(120, 140));
     check_with_random_flags(PLAIN, random_size(1, 60), random_int(1, 100), random_int(2040, 4200));
+  }
+}
+
+// Elements from the first of a matrix to its last, or infinity if its lines overlap.
+static double extent_of(size_t rows, size_t columns, bool transposed, size_t stride) {
+  size_t lines = transposed ? columns : rows, length = transposed ? rows : columns;
+  return !lines || !length ? 0 : stride < length ? INFINITY : (lines - 1.0) * stride + length;
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(400) {
+    Call c = engine_call(random_int(INT8, PLAIN), random_size(1, 20), 8 * random_size(1, 10), 64 * random_int(1, 2));
+    size_t gap = 0;
+    c.layout = random_int(101, 102), c.offsetc = random_int(171, 173);
+    c.transa = random_int(111, 114), c.transb = random_int(111, 114), c.prefill = one_in(2);
+    c.oa = random_int(-128, 127), c.ob = random_int(-128, 127), c.beta = 1;
+    DISTORT(size_t, &c.m, &c.n, &c.k, &gap);
+    if (one_in(4)) DISTORT(int, &c.layout, &c.transa, &c.transb, &c.offsetc);
+    if (one_in(4)) DISTORT(float, &c.alpha, &c.beta);
+    describe("weights %d, m %zu, n %zu, k %zu, flags %d %d %d %d, alpha %g, beta %g, gap %zu", c.weights, c.m, c.n, c.k,
+             c.layout, c.transa, c.transb, c.offsetc, c.alpha, c.beta, gap);
+    bool a_transposed = by_columns(c.layout, c.transa), c_transposed = c.layout == KernelCblasColMajor;
+    c.lda = (a_transposed ? c.m : c.k) + gap, c.ldb = by_columns(c.layout, c.transb) ? c.k : c.n;
+    c.ldc = (c_transposed ? c.m : c.n) + gap;
+    c.a = NOWHERE(1), c.b = NOWHERE(2), c.c = NOWHERE(3), c.oc = NEW(int32_t, 1);
+    bool valid = c.layout >= 101 && c.layout <= 102 && c.transa >= 111 && c.transa <= 114 && c.transb >= 111 &&
+                 c.transb <= 114 && c.offsetc >= 171 && c.offsetc <= 173 && isfinite(c.alpha) && isfinite(c.beta) &&
+                 (c.weights != INT4 || (c.k % 64 == 0 && c.n % 8 == 0));
+    double outputs = (double)c.m * c.n;
+    double largest = fmax(extent_of(c.m, c.k, a_transposed, c.lda), extent_of(c.m, c.n, c_transposed, c.ldc));
+    CHECK_ANY_CALL(((Demand){valid, outputs, fmax(largest, 0.5 * c.k * c.n), outputs * c.k}), check_product(c, gap),
+                   run(c));
   }
 }
 
@@ -208,7 +240,7 @@ TEST(empty_dimensions_take_null) {
 }
 
 // Every row of C ends, or starts, at a page that may be neither read nor written.
-TEST(neighbouring_columns_are_left_alone) {
+PROPERTY(neighbouring_columns_are_left_alone) {
   size_t page = (size_t)getpagesize();
   FOR_CASES(30) {
     Call call = engine_call(random_int(INT8, PLAIN), random_int(1, 9), 8 * random_int(1, 9), 64);
@@ -230,8 +262,8 @@ TEST(neighbouring_columns_are_left_alone) {
 
 TEST(leading_dimensions_past_32_bits) {
   const size_t m = 3, n = 8, k = 64, far = (size_t)1 << 31;
-  int8_t *a = RANDOM(int8_t, m *k), *b = RANDOM(int8_t, k *n), *far_a = sparse_buffer(2 * far + k);
-  int32_t *want = NEW(int32_t, m *n), *far_c = sparse_buffer(4 * (2 * far + n));
+  int8_t *a = RANDOM(int8_t, m * k), *b = RANDOM(int8_t, k * n), *far_a = sparse_buffer(2 * far + k);
+  int32_t *want = NEW(int32_t, m * n), *far_c = sparse_buffer(4 * (2 * far + n));
   for (size_t row = 0; row < m; row++) memcpy(far_a + row * far, a + row * k, k);
   for (Weights weights = INT8; weights <= PLAIN; weights++) {
     Call call = engine_call(weights, m, n, k);
@@ -245,7 +277,7 @@ TEST(leading_dimensions_past_32_bits) {
 
 TEST(engine_symbols_start_no_thread_and_stop_allocating) {
   const size_t n = 256, k = scaled_down() ? 128 : 2048;
-  int8_t *a = RANDOM(int8_t, 64 * k), *b = RANDOM(int8_t, k *n), *packed = NEW(int8_t, ref_packed_int8_size(k, n));
+  int8_t *a = RANDOM(int8_t, 64 * k), *b = RANDOM(int8_t, k * n), *packed = NEW(int8_t, ref_packed_int8_size(k, n));
   int32_t *c = NEW(int32_t, 64 * n);
   size_t before = 0;
   for (int round = 0; round < 2; round++) {
@@ -318,12 +350,14 @@ TEST_ONCE(refusals) {
 static int run_sample_call(Weights weights, bool prefill, const SampleData *data) {
   Call call = data->large ? engine_call(weights, 200, 256, 2048) : engine_call(weights, 2, 32, 128);
   call.a = data->bytes, call.b = data->bytes + MIB, call.c = data->out, call.prefill = prefill;
-  if (weights == INT8) {
-    int8_t *packed = (int8_t *)data->out + MIB;
-    reorder_B_gemm(KernelCblasColMajor, KernelCblasNoTrans, call.k, call.n, call.k, call.b, packed);
-    call.b = packed;
-  }
-  return run(call);
+  if (weights != INT8) return run(call);
+  // The output lends room for the packed weights, which are no part of the result.
+  int8_t *packed = (int8_t *)data->out + MIB;
+  reorder_B_gemm(KernelCblasColMajor, KernelCblasNoTrans, call.k, call.n, call.k, call.b, packed);
+  call.b = packed;
+  int status = run(call);
+  memset(packed, 0, ref_packed_int8_size(call.k, call.n));
+  return status;
 }
 
 SAMPLE(cpukern_cblas_gemm_s8s8s32) { return run_sample_call(PLAIN, false, data); }

@@ -21,7 +21,7 @@ TEST(small_matrix_byte_for_byte) {
 // Three slices, each with two whole panels and a narrow one. The hash is 32-bit FNV-1a.
 TEST(large_matrix_keeps_its_hash) {
   const size_t k = 4102, n = 150, size = 657280;
-  int8_t *b = NEW(int8_t, k *n);
+  int8_t *b = NEW(int8_t, k * n);
   for (uint32_t i = 0; i < k * n; i++) b[i] = (int8_t)(i * 2654435761u >> 24);
   CHECK_EQ(get_reorder_B_size(KernelCblasRowMajor, KernelCblasNoTrans, k, n), size);
   const uint8_t *bytes = packed(k, n, b);
@@ -30,24 +30,41 @@ TEST(large_matrix_keeps_its_hash) {
   CHECK_EQ(hash, 0x149D619F);
 }
 
-TEST(random_sources) {
-  FOR_CASES(120) {
+static bool by_columns(int layout, int transb) {
+  return (layout == KernelCblasColMajor) != (transb == KernelCblasTrans || transb == KernelCblasConjTrans);
+}
+
+static void check_source(int layout, int transb, size_t k, size_t n, size_t ldb) {
+  bool transposed = by_columns(layout, transb);
+  size_t lines = transposed ? n : k, length = transposed ? k : n;
+  int8_t *source = RANDOM(int8_t, k && n ? (lines - 1) * ldb + length : 0), *dense = NEW(int8_t, k * n);
+  for (size_t p = 0; p < k; p++)
+    for (size_t j = 0; j < n; j++) dense[p * n + j] = source[transposed ? j * ldb + p : p * ldb + j];
+  make_read_only(source);
+
+  size_t size = ref_packed_int8_size(k, n), skew = PICK(0, 0, 1);
+  CHECK_EQ(get_reorder_B_size(layout, transb, k, n), size);
+  uint8_t *got = NEW(uint8_t, size + skew) + skew, *want = NEW(uint8_t, size);
+  reorder_B_gemm(layout, transb, k, n, ldb, source, got);
+  ref_pack_int8(k, n, dense, want);
+  CHECK_SAME(got, want, size);
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(300) {
     size_t k = one_in(8) ? random_int(2040, 4200) : random_size(0, 600), n = random_size(0, k > 600 ? 150 : 700);
     int layout = random_int(101, 102), transb = random_int(111, 114);
-    bool by_columns = (layout == KernelCblasColMajor) != (transb == KernelCblasTrans || transb == KernelCblasConjTrans);
-    size_t lines = by_columns ? n : k, length = by_columns ? k : n, ldb = length + PICK(0, 0, 1, 9);
+    size_t gap = PICK(0, 0, 1, 9);
+    if (one_in(2)) DISTORT(size_t, &k, &n, &gap);
+    if (one_in(8)) DISTORT(int, &layout, &transb);
+    size_t lines = by_columns(layout, transb) ? n : k, length = by_columns(layout, transb) ? k : n, ldb = length + gap;
     describe("k %zu, n %zu, layout %d, transb %d, ldb %zu", k, n, layout, transb, ldb);
-    int8_t *source = RANDOM(int8_t, k &&n ? (lines - 1) * ldb + length : 0), *dense = NEW(int8_t, k *n);
-    for (size_t p = 0; p < k; p++)
-      for (size_t j = 0; j < n; j++) dense[p * n + j] = source[by_columns ? j * ldb + p : p * ldb + j];
-    make_read_only(source);
-
-    size_t size = ref_packed_int8_size(k, n), skew = PICK(0, 0, 1);
-    CHECK_EQ(get_reorder_B_size(layout, transb, k, n), size);
-    uint8_t *got = NEW(uint8_t, size + skew) + skew, *want = NEW(uint8_t, size);
-    reorder_B_gemm(layout, transb, k, n, ldb, source, got);
-    ref_pack_int8(k, n, dense, want);
-    CHECK_SAME(got, want, size);
+    bool valid = layout >= 101 && layout <= 102 && transb >= 111 && transb <= 114 && (ldb >= length || !k);
+    double outputs = (k + 4.0) * n, largest = fmax(outputs, k && n ? (lines - 1.0) * ldb + length : 0);
+    // Bytes are cheap, so a few times as many can be afforded.
+    Demand demand = {valid, outputs, largest < 1e6 ? 0 : largest, outputs};
+    CHECK_ANY_CALL(demand, check_source(layout, transb, k, n, ldb),
+                   reorder_B_gemm(layout, transb, k, n, ldb, NOWHERE(1), NOWHERE(2)));
   }
 }
 

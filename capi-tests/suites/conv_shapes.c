@@ -109,6 +109,39 @@ ConvShape random_stretched_conv(ConvFeatures features) {
   return shape;
 }
 
+ConvShape random_wild_conv(ConvFeatures features) {
+  ConvShape s = one_in(4) ? random_stretched_conv(features) : random_small_conv(features);
+#define FIELDS(axis)                                                                                       \
+  &axis.size, &axis.kernel, &axis.dilation, &axis.stride, &axis.pad_before, &axis.pad_after, &axis.insert, \
+      &axis.insert_last
+  DISTORT(int, &s.batch, &s.in_channels, &s.out_channels, &s.groups, FIELDS(s.y), FIELDS(s.x));
+  if (!features.groups) s.groups = 1;
+  for (ConvAxis *axis = &s.y; axis <= &s.x; axis++) {
+    if (!features.insertion) axis->insert = axis->insert_last = 0;
+    if (!features.uneven_padding) axis->pad_after = axis->pad_before;
+  }
+  describe("%s", conv_text(&s));
+  return s;
+}
+
+// 0 if the axis is invalid.
+static double checked_outputs(ConvAxis a, bool overhang) {
+  if ((a.size | a.pad_before | a.pad_after | a.insert | a.insert_last) < 0) return 0;
+  if (a.kernel < 1 || a.dilation < 1 || a.stride < 1) return 0;
+  return ref_conv_slack(a) > (overhang ? -a.stride : -1) ? (double)(ref_conv_slack(a) / a.stride + 1) : 0;
+}
+
+Demand conv_demand(const ConvShape *s, bool overhang) {
+  double rows = checked_outputs(s->y, overhang), columns = checked_outputs(s->x, overhang);
+  bool valid = rows * columns > 0 && (s->batch | s->in_channels | s->out_channels) >= 0 && s->groups >= 1 &&
+               s->in_channels % s->groups == 0 && s->out_channels % s->groups == 0;
+  if (!valid) return (Demand){.outputs = (double)s->batch * s->out_channels};
+  double outputs = rows * columns * s->batch * s->out_channels, taps = (double)s->y.kernel * s->x.kernel;
+  double inputs = (double)s->batch * s->in_channels * s->y.size * s->x.size, depth = s->in_channels / s->groups;
+  return (Demand){true, outputs, fmax(fmax(inputs, outputs), taps * depth * s->out_channels),
+                  outputs * taps * fmax(depth, 1)};
+}
+
 ConvSizes conv_sizes(const ConvShape *s) {
   return (ConvSizes){
       .input = (size_t)s->batch * s->in_channels * s->y.size * s->x.size,

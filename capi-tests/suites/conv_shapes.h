@@ -20,6 +20,10 @@ ConvShape random_small_conv(ConvFeatures features);
 ConvShape random_medium_conv(ConvFeatures features);
 // Small tensors, but strides, dilations, pads and insertions of up to 2^31.
 ConvShape random_stretched_conv(ConvFeatures features);
+// A small or a stretched one, in which a few numbers then have any value. Also names the case.
+ConvShape random_wild_conv(ConvFeatures features);
+// Works for any numbers. `overhang` allows a kernel to exceed the map by less than a stride.
+Demand conv_demand(const ConvShape *shape, bool overhang);
 // In elements.
 ConvSizes conv_sizes(const ConvShape *shape);
 // For describe(). The text lasts until the next call.

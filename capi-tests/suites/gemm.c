@@ -26,14 +26,14 @@ static void check_every_route(cpukern_gemm_problem problem) {
 static size_t some(int most) { return (size_t)random_size(1, most); }
 static size_t repeats(void) { return one_in(3) ? some(5) : 1; }
 
-TEST(small_problems) {
+PROPERTY(small_problems) {
   FOR_CASES(250) {
     size_t n = one_in(3) ? 16 * some(8) : some(140), k = one_in(2) ? 4 * some(20) : some(80);
     check_every_route(random_gemm(some(40), n, k, repeats(), repeats()));
   }
 }
 
-TEST(one_long_dimension) {
+PROPERTY(one_long_dimension) {
   FOR_CASES(15) check_every_route(random_gemm(some(18), some(90), (size_t)random_int(400, 4500), 1, some(2)));
   FOR_CASES(15) check_every_route(random_gemm(some(18), (size_t)random_int(400, 4500), some(90), 1, some(2)));
   FOR_CASES(15) check_every_route(random_gemm((size_t)random_int(100, 2500), some(40), some(40), some(2), 1));
@@ -48,9 +48,70 @@ TEST(many_blocks) {
   check_every_route(random_gemm((size_t)random_int(520, 600), (size_t)random_int(520, 600), some(60), 1, 1));
 }
 
-TEST(many_small_products) {
+PROPERTY(many_small_products) {
   FOR_CASES(8)
   check_every_route(random_gemm(some(9), some(20), some(20), (size_t)random_int(20, 40), (size_t)random_int(20, 40)));
+}
+
+// Elements from the first of an operand to its last, or infinity if its lines overlap.
+static double extent_of(size_t lines, size_t length, size_t stride, double steps) {
+  return !lines || !length ? 0 : stride < length ? INFINITY : steps + (lines - 1.0) * stride + length;
+}
+
+// In some order of rows, batches and multis, each stride clears all that is nested inside it.
+static bool outputs_differ(const cpukern_gemm_problem *p) {
+  const double counts[] = {p->m, p->batches, p->multis}, strides[] = {p->ldc, p->c_batch_stride, p->c_multi_stride};
+  for (int order = 0; order < 6; order++) {
+    double extent = p->n;
+    for (int i = 0; i < 3; i++) {
+      int level = (order + (order < 3 ? i : 2 * i)) % 3;
+      if (counts[level] > 1)
+        extent = strides[level] < extent ? INFINITY : extent + (counts[level] - 1) * strides[level];
+    }
+    if (isfinite(extent)) return true;
+  }
+  return false;
+}
+
+static Demand demand_of(const cpukern_gemm_problem *p) {
+  bool known = false;
+  FOR_GEMM_TYPES(types) known |= types->a == p->a_type && types->b == p->b_type && types->c == p->c_type;
+  double batch = p->batches - 1.0, multi = p->multis - 1.0, outputs = (double)p->m * p->n * p->batches * p->multis;
+  double a = extent_of(p->transpose_a ? p->k : p->m, p->transpose_a ? p->m : p->k, p->lda,
+                       batch * p->a_batch_stride + multi * p->a_multi_stride);
+  double b = extent_of(p->transpose_b ? p->n : p->k, p->transpose_b ? p->k : p->n, p->ldb, multi * p->b_multi_stride);
+  double c = extent_of(p->m, p->n, p->ldc, batch * p->c_batch_stride + multi * p->c_multi_stride);
+  return (Demand){known && outputs_differ(p), outputs, fmax(fmax(a, b), c), 4 * outputs * (p->k + 10.0)};
+}
+
+// The query and the packing of an empty B touch no operand, so they can be asked anything.
+static void call_without_operands(const cpukern_gemm_problem *p) {
+  cpukern_gemm_kernel kernel;
+  cpukern_packed_b *packed = NULL;
+  size_t threads = 2;
+  DISTORT(size_t, &threads);
+  CHECK(cpukern_gemm_info(p, one_in(2), NULL, threads, &kernel) != CPUKERN_ERR_FAILURE);
+  CHECK(cpukern_gemm_list_kernels(p, one_in(2), NULL, threads, &kernel, 1, &(size_t){0}) != CPUKERN_ERR_FAILURE);
+  if (!p->k || !p->n || !p->multis) CHECK(cpukern_gemm_pack_b(p, NOWHERE(1), &packed) != CPUKERN_ERR_FAILURE);
+  cpukern_packed_b_free(packed);
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(300) {
+    size_t sizes[] = {some(20), some(70), some(40), repeats(), repeats()};
+    if (one_in(2)) DISTORT(size_t, sizes, sizes + 1, sizes + 2, sizes + 3, sizes + 4);
+    cpukern_gemm_problem p = random_gemm(sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]);
+    DISTORT(size_t, &p.m, &p.n, &p.k, &p.batches, &p.multis, &p.lda, &p.ldb, &p.ldc, &p.a_batch_stride,
+            &p.a_multi_stride, &p.b_multi_stride, &p.c_batch_stride, &p.c_multi_stride);
+    if (one_in(8)) DISTORT(int, (int *)&p.a_type, (int *)&p.b_type, (int *)&p.c_type);
+    describe(
+        "types %d %d %d, m %zu n %zu k %zu, batches %zu multis %zu, transposed %d %d, ld %zu %zu %zu, strides %zu %zu "
+        "%zu %zu %zu",
+        p.a_type, p.b_type, p.c_type, p.m, p.n, p.k, p.batches, p.multis, p.transpose_a, p.transpose_b, p.lda, p.ldb,
+        p.ldc, p.a_batch_stride, p.a_multi_stride, p.b_multi_stride, p.c_batch_stride, p.c_multi_stride);
+    call_without_operands(&p);
+    CHECK_ANY_CALL(demand_of(&p), check_every_route(p), cpukern_gemm(&p, NOWHERE(1), NOWHERE(2), NOWHERE(3), NULL));
+  }
 }
 
 TEST(empty_dimensions) {

@@ -23,7 +23,7 @@ TEST(each_method_is_the_default_somewhere) {
   CHECK_EQ(info(large, false, NULL, 0).method, CPUKERN_GEMM_INTERLEAVED);
 }
 
-TEST(the_list_agrees_with_the_query_and_with_forcing) {
+PROPERTY(the_list_agrees_with_the_query_and_with_forcing) {
   FOR_CASES(30) {
     cpukern_gemm_problem problem = random_gemm((size_t)random_size(0, 500), (size_t)random_size(0, 500),
                                                (size_t)random_size(0, 500), (size_t)PICK(1, 3), 1);

@@ -61,16 +61,35 @@ TEST_ONCE(version_2) {
   check_version_2("100000 100000", "400000 100000", 1);
 }
 
-static void check_version_1(const char *microseconds, int quota) {
-  describe("cpu.cfs_quota_us is %s", microseconds);
-  const File files[] = {{"proc/self/cgroup", "3:cpu,cpuacct:/app\n0::/\n"},
-                        {"sys/fs/cgroup/cpu,cpuacct/app/cpu.cfs_quota_us", microseconds},
-                        {"sys/fs/cgroup/cpu,cpuacct/app/cpu.cfs_period_us", "100000"},
+static void check_version_1(const char *parent, const char *own, int quota) {
+  describe("cpu.cfs_quota_us is %s, below %s", own, parent);
+  const File files[] = {{"proc/self/cgroup", "3:cpu,cpuacct:/pod/app\n0::/\n"},
+                        {"sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_quota_us", parent},
+                        {"sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_period_us", "100000"},
+                        {"sys/fs/cgroup/cpu,cpuacct/pod/app/cpu.cfs_quota_us", own},
+                        {"sys/fs/cgroup/cpu,cpuacct/pod/app/cpu.cfs_period_us", "100000"},
                         {NULL, NULL}};
   check_count(files, quota);
 }
 
 TEST_ONCE(version_1) {
-  check_version_1("-1", 1024);
-  check_version_1("100000", 1);
+  check_version_1("-1", "-1", 1024);
+  check_version_1("-1", "100000", 1);
+  check_version_1("100000", "-1", 1);
+}
+
+// A container sees its own group at the root of the mount, whatever the group's path is.
+TEST_ONCE(containers) {
+  const File version_1[] = {
+      {"proc/self/cgroup", "3:cpu,cpuacct:/box/7\n"},
+      {"proc/self/mountinfo", "30 20 0:27 /box/7 /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct\n"},
+      {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000"},
+      {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000"},
+      {NULL, NULL}};
+  check_count(version_1, 1);
+  const File version_2[] = {{"proc/self/cgroup", "0::/\n"},
+                            {"sys/fs/cgroup/cpu.max", "100000 100000"},
+                            {"sys/fs/cgroup/cgroup.controllers", "cpu\n"},
+                            {NULL, NULL}};
+  check_count(version_2, 1);
 }

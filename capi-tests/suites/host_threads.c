@@ -72,6 +72,38 @@ TEST_ONCE(fork_during_calls_on_other_threads) {
   for (size_t i = 0; i < COUNT_OF(callers); i++) join_thread(callers[i]);
 }
 
+static void *call_at_random_moments(void *out) {
+  for (uint64_t state = (uintptr_t)out; !stop;) {
+    state = digest(&state, sizeof state);
+    check_sample(&samples[state % sample_count], out);
+    // Often long enough for workers to fall asleep.
+    usleep(state >> 32 & 1023);
+  }
+  return NULL;
+}
+
+// Children inherit workers in every state, and have callers and children of their own.
+static void stir_the_pool(size_t caller_count, size_t rounds, int generations) {
+  pthread_t *callers = NEW(pthread_t, caller_count);
+  void *out = sparse_buffer(SAMPLE_BYTES);
+  for (size_t i = 0; i < caller_count; i++)
+    callers[i] = start_thread(call_at_random_moments, sparse_buffer(SAMPLE_BYTES));
+  for (size_t round = 0; round < rounds; round++) {
+    CHECK_OK(cpukern_set_num_threads(random_int(1, 9)));
+    check_sample(&samples[random_int(0, (int)sample_count - 1)], out);
+    if (generations > 0) IN_CHILD stir_the_pool(2, 2, generations - 1);
+  }
+  stop = true;
+  for (size_t i = 0; i < caller_count; i++) join_thread(callers[i]);
+}
+
+TEST_ONCE(callers_forks_and_new_thread_counts_at_once) {
+  prepare_samples(1);
+  CHECK_OK(cpukern_set_num_threads(9));
+  stir_the_pool(12, scaled(10), 2);
+  CHECK_AT_MOST(threads_started(), 8);
+}
+
 typedef struct {
   pthread_t thread;
   const Sample *sample;

@@ -21,32 +21,31 @@ static ConvShape random_maps(void) {
   return shape;
 }
 
-TEST(convert_random_tensors) {
-  FOR_CASES(300) {
-    ConvShape shape = random_maps();
-    cpukern_convert_tensor_params p = {sizeof p,        shape.y.size,    shape.x.size,   shape.in_channels,
-                                       random_layout(), random_layout(), any_encoding(), any_encoding()};
-    if (one_in(8)) p.output = p.input;
-    describe("%s, layout %d to %d, type %d to %d", conv_text(&shape), p.input_layout, p.output_layout, p.input.type,
-             p.output.type);
-    size_t count = conv_sizes(&shape).input, size = element_size(p.output);
-    const void *input = random_tensor(p.input, count, p.output.type == CPUKERN_F32 ? 1 : p.output.scale);
-    int8_t *want = new_buffer(count * size), *got = new_buffer(count * size);
-    for (size_t i = 0; i < count; i++) {
-      float value = p.input.type == CPUKERN_F32
-                        ? ((const float *)input)[i]
-                        : ref_dequantize_value(((const int8_t *)input)[i], for_reference(p.input));
-      if (p.output.type == CPUKERN_F32)
-        ((float *)want)[i] = value;
-      else
-        want[i] = ref_quantize_value(value, for_reference(p.output));
-    }
-    const void *source = input_in(p.input_layout, &shape, input, element_size(p.input));
-    make_read_only(source);
-    CHECK_OK(cpukern_convert_tensor(&p, shape.batch, source, got, NULL));
-    CHECK_SAME(got, (int8_t *)input_in(p.output_layout, &shape, want, size), count * size);
+static void check_convert(ConvShape shape) {
+  cpukern_convert_tensor_params p = {sizeof p,        shape.y.size,    shape.x.size,   shape.in_channels,
+                                     random_layout(), random_layout(), any_encoding(), any_encoding()};
+  if (one_in(8)) p.output = p.input;
+  describe("%s, layout %d to %d, type %d to %d", conv_text(&shape), p.input_layout, p.output_layout, p.input.type,
+           p.output.type);
+  size_t count = conv_sizes(&shape).input, size = element_size(p.output);
+  const void *input = random_tensor(p.input, count, p.output.type == CPUKERN_F32 ? 1 : p.output.scale);
+  int8_t *want = new_buffer(count * size), *got = new_buffer(count * size);
+  for (size_t i = 0; i < count; i++) {
+    float value = p.input.type == CPUKERN_F32
+                      ? ((const float *)input)[i]
+                      : ref_dequantize_value(((const int8_t *)input)[i], for_reference(p.input));
+    if (p.output.type == CPUKERN_F32)
+      ((float *)want)[i] = value;
+    else
+      want[i] = ref_quantize_value(value, for_reference(p.output));
   }
+  const void *source = input_in(p.input_layout, &shape, input, element_size(p.input));
+  make_read_only(source);
+  CHECK_OK(cpukern_convert_tensor(&p, shape.batch, source, got, NULL));
+  CHECK_SAME(got, (int8_t *)input_in(p.output_layout, &shape, want, size), count * size);
 }
+
+PROPERTY(convert_random_tensors) { FOR_CASES(300) check_convert(random_maps()); }
 
 static float *as_floats(const void *tensor, cpukern_encoding encoding, size_t count) {
   if (encoding.type == CPUKERN_F32) return COPY((const float *)tensor, count);
@@ -73,34 +72,78 @@ static void check_max_pool(ConvShape shape) {
   CHECK_SAME_VALUES(as_floats(got, encoding, sizes.output), output_in(p.layout, &shape, want, 4), sizes.output);
 }
 
-TEST(max_pool_small_shapes) { FOR_CASES(300) check_max_pool(random_small_conv(LAYER_FEATURES)); }
+PROPERTY(max_pool_small_shapes) { FOR_CASES(300) check_max_pool(random_small_conv(LAYER_FEATURES)); }
 
-TEST(max_pool_stretched_shapes) { FOR_CASES(100) check_max_pool(random_stretched_conv(LAYER_FEATURES)); }
+PROPERTY(max_pool_stretched_shapes) { FOR_CASES(100) check_max_pool(random_stretched_conv(LAYER_FEATURES)); }
 
-TEST(max_pool_large_shapes) { FOR_CASES(60) check_max_pool(random_depthwise_conv()); }
+PROPERTY(max_pool_large_shapes) { FOR_CASES(60) check_max_pool(random_depthwise_conv()); }
 
-TEST(global_average_of_random_tensors) {
-  FOR_CASES(200) {
-    ConvShape shape = random_maps();
-    cpukern_encoding from = any_encoding(), to = from.type == CPUKERN_F32 || one_in(2) ? from : random_encoding();
-    cpukern_global_average_pool_params p = {
-        sizeof p, random_layout(), shape.y.size, shape.x.size, shape.in_channels, from, to};
-    describe("%s, layout %d, type %d to %d", conv_text(&shape), p.layout, from.type, to.type);
-    size_t pixels = p.height * p.width, planes = shape.batch * p.channels;
-    const void *input = random_tensor(from, planes * pixels, 0);
-    void *source = input_in(p.layout, &shape, input, element_size(from)), *got = new_buffer(planes * element_size(to));
-    make_read_only(source);
-    CHECK_OK(cpukern_global_average_pool(&p, shape.batch, source, got, NULL));
-    for (size_t plane = 0; plane < planes; plane++) {
-      if (from.type != CPUKERN_F32) {
-        const int8_t *bytes = (const int8_t *)input + plane * pixels;
-        CHECK_EQ(((int8_t *)got)[plane], ref_average_of_bytes(bytes, pixels, for_reference(from), for_reference(to)));
-        continue;
-      }
-      double sum = 0;
-      for (size_t i = 0; i < pixels; i++) sum += ((const float *)input)[plane * pixels + i];
-      CHECK(fabs(((float *)got)[plane] - sum / (double)pixels) < 1e-5);
+static void check_average(ConvShape shape) {
+  cpukern_encoding from = any_encoding(), to = from.type == CPUKERN_F32 || one_in(2) ? from : random_encoding();
+  cpukern_global_average_pool_params p = {
+      sizeof p, random_layout(), shape.y.size, shape.x.size, shape.in_channels, from, to};
+  describe("%s, layout %d, type %d to %d", conv_text(&shape), p.layout, from.type, to.type);
+  size_t pixels = p.height * p.width, planes = shape.batch * p.channels;
+  const void *input = random_tensor(from, planes * pixels, 0);
+  void *source = input_in(p.layout, &shape, input, element_size(from)), *got = new_buffer(planes * element_size(to));
+  make_read_only(source);
+  CHECK_OK(cpukern_global_average_pool(&p, shape.batch, source, got, NULL));
+  for (size_t plane = 0; plane < planes; plane++) {
+    if (from.type != CPUKERN_F32) {
+      const int8_t *bytes = (const int8_t *)input + plane * pixels;
+      CHECK_EQ(((int8_t *)got)[plane], ref_average_of_bytes(bytes, pixels, for_reference(from), for_reference(to)));
+      continue;
     }
+    double sum = 0;
+    for (size_t i = 0; i < pixels; i++) sum += ((const float *)input)[plane * pixels + i];
+    CHECK(fabs(((float *)got)[plane] - sum / (double)pixels) < 1e-5);
+  }
+}
+
+PROPERTY(global_average_of_random_tensors) { FOR_CASES(200) check_average(random_maps()); }
+
+TEST(an_average_does_not_depend_on_its_batch) {
+  FOR_CASES(20) {
+    cpukern_global_average_pool_params p = {
+        sizeof p, random_layout(), random_size(1, 30), random_size(1, 30), random_size(1, 40), FLOATS, FLOATS};
+    describe("%zux%zux%zu, layout %d", p.height, p.width, p.channels, p.layout);
+    float *input = random_floats(37 * p.height * p.width * p.channels), *alone = NEW(float, p.channels),
+          *among = NEW(float, 37 * p.channels);
+    CHECK_OK(cpukern_global_average_pool(&p, 1, input, alone, NULL));
+    CHECK_OK(cpukern_global_average_pool(&p, 37, input, among, NULL));
+    CHECK_SAME(among, alone, p.channels);
+  }
+}
+
+PROPERTY(max_pool_with_any_arguments) {
+  FOR_CASES(300) {
+    ConvShape s = random_wild_conv((ConvFeatures){.uneven_padding = true});
+    s.out_channels = s.in_channels, s.groups = s.in_channels ? s.in_channels : 1;
+    int layout = random_layout(), type = any_encoding().type;
+    if (one_in(8)) DISTORT(int, &layout, &type);
+    cpukern_max_pool_params p = {sizeof p, s.y.size, s.x.size, s.in_channels, window_of(&s), layout, type};
+    Demand demand = layer_demand(&s);
+    demand.valid &= (unsigned)layout < 2 && (type == CPUKERN_F32 || type == CPUKERN_U8 || type == CPUKERN_I8);
+    CHECK_ANY_CALL(demand, check_max_pool(s), cpukern_max_pool(&p, s.batch, NOWHERE(1), NOWHERE(2), NULL));
+  }
+}
+
+PROPERTY(maps_of_any_size) {
+  FOR_CASES(200) {
+    size_t n = random_size(1, 3), c = random_size(1, 40), h = random_size(1, 12), w = random_size(1, 12);
+    DISTORT(size_t, &n, &c, &h, &w);
+    describe("%zux%zux%zux%zu", n, c, h, w);
+    ConvShape shape = plain_conv((int)n, (int)c, (int)h, (int)c, 1, 0);
+    shape.x.size = (int)w;
+    double count = (double)n * c * h * w;
+    cpukern_encoding encoding = any_encoding();
+    cpukern_convert_tensor_params convert = {sizeof convert, h, w, c, random_layout(), random_layout(), encoding,
+                                             any_encoding()};
+    CHECK_ANY_CALL(((Demand){true, count, count, 20 * count}), check_convert(shape),
+                   cpukern_convert_tensor(&convert, n, NOWHERE(1), NOWHERE(2), NULL));
+    cpukern_global_average_pool_params average = {sizeof average, random_layout(), h, w, c, encoding, encoding};
+    CHECK_ANY_CALL(((Demand){h && w, (double)n * c, count, 20 * count}), check_average(shape),
+                   cpukern_global_average_pool(&average, n, NOWHERE(1), NOWHERE(2), NULL));
   }
 }
 

@@ -66,6 +66,12 @@ ConvShape random_3x3_conv(void) {
   return shape;
 }
 
+Demand layer_demand(const ConvShape *shape) {
+  Demand demand = conv_demand(shape, false);
+  demand.valid &= shape->y.size > 0 && shape->x.size > 0;
+  return demand;
+}
+
 void *laid_out(const void *nchw, cpukern_layout layout, size_t batch, size_t channels, size_t pixels, size_t size) {
   if (!nchw) return NULL;
   char *result = copy_buffer(nchw, batch * channels * pixels * size), *next = result;
@@ -102,4 +108,15 @@ void *run_conv(const cpukern_conv_params *params, const ConvShape *shape, const 
   CHECK_OK(cpukern_conv_run(conv, shape->batch, source, added, output, NULL));
   cpukern_conv_free(conv);
   return output;
+}
+
+void check_any_conv(void (*check)(ConvShape, cpukern_layout), cpukern_encoding encoding) {
+  ConvShape shape = random_wild_conv(LAYER_FEATURES);
+  shape.batch = random_int(1, 2);
+  cpukern_conv_params params = conv_params(&shape, random_layout());
+  params.input = params.output = encoding;
+  params.weights = NOWHERE(1), params.weight_scales = NOWHERE(2), params.bias = NOWHERE(3);
+  Demand demand = layer_demand(&shape);
+  demand.valid &= shape.in_channels > 0 && shape.out_channels > 0, demand.outputs = 1;
+  CHECK_ANY_CALL(demand, check(shape, params.layout), cpukern_conv_create(&params, NOWHERE(4)));
 }

@@ -20,11 +20,16 @@ ConvShape random_depthwise_conv(void);
 // Most of these are faster by Winograd's method.
 ConvShape random_3x3_conv(void);
 
+// For any numbers. Layers take no empty map, and read a negative number as a huge one.
+Demand layer_demand(const ConvShape *shape);
+
 // A new buffer with an NCHW tensor in `layout`. Accepts null.
 void *laid_out(const void *nchw, cpukern_layout layout, size_t batch, size_t channels, size_t pixels, size_t size);
 void *input_in(cpukern_layout layout, const ConvShape *shape, const void *nchw, size_t size);
 void *output_in(cpukern_layout layout, const ConvShape *shape, const void *nchw, size_t size);
 
+// Has `check` run a layer of any shape, unless creating or running it must be refused.
+void check_any_conv(void (*check)(ConvShape, cpukern_layout), cpukern_encoding encoding);
 // Creates a layer, runs it once and frees it. Takes NCHW tensors, and returns a new buffer in the layer's layout. Half
 // of the time, a residual is passed in the output.
 void *run_conv(const cpukern_conv_params *params, const ConvShape *shape, const void *input, const void *residual);

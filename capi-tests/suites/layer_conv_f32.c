@@ -36,15 +36,17 @@ static void check_case(ConvShape shape, cpukern_layout layout) {
     if (!(fabs(got[i] - want[i]) <= allowed)) FAIL("output %zu is %.9g, not %.9g", i, got[i], want[i]);
 }
 
-TEST(small_shapes) { FOR_CASES(400) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
+PROPERTY(small_shapes) { FOR_CASES(400) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
 
-TEST(medium_shapes) { FOR_CASES(50) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
+PROPERTY(medium_shapes) { FOR_CASES(50) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
 
-TEST(stretched_shapes) { FOR_CASES(100) check_case(random_stretched_conv(LAYER_FEATURES), random_layout()); }
+PROPERTY(stretched_shapes) { FOR_CASES(100) check_case(random_stretched_conv(LAYER_FEATURES), random_layout()); }
 
-TEST(depthwise_shapes) { FOR_CASES(80) check_case(random_depthwise_conv(), random_layout()); }
+PROPERTY(any_shapes) { FOR_CASES(300) check_any_conv(check_case, FLOATS); }
 
-TEST(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
+PROPERTY(depthwise_shapes) { FOR_CASES(80) check_case(random_depthwise_conv(), random_layout()); }
+
+PROPERTY(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
 
 // The figures of docs/layers.md: the root mean square of the errors over that of the outputs.
 TEST(errors_are_as_documented) {

@@ -65,6 +65,42 @@ TEST_ONCE(creation_names_the_bad_field) {
   CHECK_BAD((p.input_channels = 8000, p.weights = heavy), "overflows 32 bits");
 }
 
+// Whatever the map, the window and the encodings are, a layer is refused or is small, and can run an empty batch.
+PROPERTY(any_parameters) {
+  FOR_CASES(500) {
+    ConvShape shape = one_in(4)   ? random_3x3_conv()
+                      : one_in(3) ? random_depthwise_conv()
+                                  : random_small_conv(LAYER_FEATURES);
+    cpukern_conv_params p = int8_params(&shape, random_layout());
+    if (one_in(2)) p.input = p.output = FLOATS, p.weights = random_floats(conv_sizes(&shape).weights);
+    p.residual = p.output, p.clamp = one_in(2), p.output_max = 6;
+    size_t *strides = p.window.strides, *dilations = p.window.dilations, *pads = p.window.pads;
+    DISTORT(size_t, &p.height, &p.width, strides, strides + 1, dilations, dilations + 1, pads, pads + 1, pads + 2,
+            pads + 3);
+    if (one_in(4))
+      DISTORT(float, &p.input.scale, &p.output.scale, &p.residual.scale, &p.output_min, &p.output_max,
+              (float *)p.weight_scales);
+    if (one_in(4))
+      DISTORT(int, (int *)&p.layout, (int *)&p.output.type, (int *)&p.residual.type, &p.input.zero_point,
+              &p.output.zero_point, &p.residual.zero_point);
+    describe("%s, now %zux%zu, stride %zux%zu, dilation %zux%zu, pads %zu %zu %zu %zu, layout %d, type %d",
+             conv_text(&shape), p.height, p.width, strides[0], strides[1], dilations[0], dilations[1], pads[0], pads[1],
+             pads[2], pads[3], p.layout, p.input.type);
+    cpukern_conv *conv = NULL;
+    size_t before = heap_bytes();
+    if (cpukern_conv_create(&p, &conv) == CPUKERN_ERR_INVALID_ARGUMENT) {
+      CHECK(conv == NULL);
+      continue;
+    }
+    if (!conv) FAIL("%s", cpukern_last_error());
+    CHECK_AT_MOST(heap_bytes() - before, 16 * MIB);
+    CHECK_OK(cpukern_conv_run(conv, 0, NOWHERE(1), NULL, NOWHERE(2), NULL));
+    CHECK_EQ(cpukern_conv_run(conv, SIZE_MAX - (size_t)random_size(0, 1 << 30), NOWHERE(1), NULL, NOWHERE(2), NULL),
+             CPUKERN_ERR_INVALID_ARGUMENT);
+    cpukern_conv_free(conv);
+  }
+}
+
 TEST_ONCE(a_call_names_the_bad_argument) {
   ConvShape shape = plain_conv(1, 4, 5, 4, 3, 1);
   cpukern_conv_params params = int8_params(&shape, CPUKERN_NHWC);

@@ -45,15 +45,17 @@ static void check_case(ConvShape shape, cpukern_layout layout) {
   CHECK_SAME(got, (int8_t *)output_in(layout, &shape, want, 1), sizes.output);
 }
 
-TEST(small_shapes) { FOR_CASES(500) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
+PROPERTY(small_shapes) { FOR_CASES(500) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
 
-TEST(medium_shapes) { FOR_CASES(70) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
+PROPERTY(medium_shapes) { FOR_CASES(70) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
 
-TEST(stretched_shapes) { FOR_CASES(150) check_case(random_stretched_conv(LAYER_FEATURES), random_layout()); }
+PROPERTY(stretched_shapes) { FOR_CASES(150) check_case(random_stretched_conv(LAYER_FEATURES), random_layout()); }
 
-TEST(depthwise_shapes) { FOR_CASES(120) check_case(random_depthwise_conv(), random_layout()); }
+PROPERTY(any_shapes) { FOR_CASES(300) check_any_conv(check_case, PLAIN_U8); }
 
-TEST(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
+PROPERTY(depthwise_shapes) { FOR_CASES(120) check_case(random_depthwise_conv(), random_layout()); }
+
+PROPERTY(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
 
 TEST(every_tile_size) {
   for (int pixels = 1; pixels <= 26; pixels++) FOR_CASES(6) {

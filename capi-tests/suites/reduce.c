@@ -135,6 +135,27 @@ TEST(several_inputs) {
       }
 }
 
+PROPERTY(any_arguments) {
+  FOR_CASES(300) {
+    int op = random_int(0, OPERATIONS - 1), dtype = random_int(0, TYPES - 1);
+    size_t count = random_size(1, 1000), input_count = random_size(0, 12);
+    DISTORT(size_t, &count);
+    if (one_in(4)) DISTORT(int, &op, &dtype);
+    describe("op %d, dtype %d, %zu inputs, count %zu", op, dtype, input_count, count);
+    Demand demand = {op >= 0 && op < OPERATIONS && dtype >= 0 && dtype < TYPES, count, count, 50.0 * count};
+    const void *inputs[12];
+    char *output = is_affordable(demand) ? random_elements(dtype, count) : NOWHERE(1);
+    for (size_t i = 0; i < input_count; i++)
+      inputs[i] = one_in(6) ? output : is_affordable(demand) ? random_elements(dtype, count) : NOWHERE(2);
+    const void *first = input_count ? inputs[0] : output;
+    CHECK_ANY_CALL(demand, check_reduce(op, dtype, first, output, count),
+                   cpukern_reduce(op, dtype, first, output, count));
+    demand.valid &= input_count > 0;
+    CHECK_ANY_CALL(demand, check_many(op, dtype, inputs, input_count, output, count),
+                   cpukern_reduce_many(op, dtype, inputs, input_count, output, count));
+  }
+}
+
 // Large enough for threads, and then for stores that pass the caches.
 TEST(large_buffers) {
   size_t count = (scaled_down() ? 1 : 9) * MIB / 8 + random_int(1, 100);

@@ -27,7 +27,21 @@ TEST(every_short_side) {
 
 static size_t random_side(void) { return one_in(3) ? 64 * random_int(1, 10) : random_size(1, 700); }
 
-TEST(random_shapes) { FOR_CASES(150) check_transpose(1 << random_int(0, 3), random_side(), random_side(), one_in(4)); }
+PROPERTY(random_shapes) {
+  FOR_CASES(150) check_transpose(1 << random_int(0, 3), random_side(), random_side(), one_in(4));
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(200) {
+    size_t size = 1 << random_int(0, 3), rows = random_size(1, 100), columns = random_size(1, 100);
+    DISTORT(size_t, &size, &rows, &columns);
+    describe("size %zu, %zu by %zu", size, rows, columns);
+    double count = (double)rows * columns;
+    CHECK_ANY_CALL(((Demand){size == 1 || size == 2 || size == 4 || size == 8, count, count, count}),
+                   check_transpose(size, rows, columns, one_in(4)),
+                   cpukern_transpose(size, NOWHERE(1), one_in(4) ? NOWHERE(1) : NOWHERE(2), rows, columns));
+  }
+}
 
 TEST(shared_between_threads) {
   FOR_CASES(12) {
@@ -46,7 +60,8 @@ TEST(past_the_caches) {
 TEST_ONCE(scratch_is_bounded) {
   char *input = sparse_buffer(16 * MIB), *output = sparse_buffer(16 * MIB);
   WITH_BOUNDED_SCRATCH {
-    for (size_t rows = 2; rows <= 2 * MIB; rows *= 1024) CHECK_OK(cpukern_transpose(4, input, output, rows, 4 * MIB / rows));
+    for (size_t rows = 2; rows <= 2 * MIB; rows *= 1024)
+      CHECK_OK(cpukern_transpose(4, input, output, rows, 4 * MIB / rows));
   }
 }
 

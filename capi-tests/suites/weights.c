@@ -101,9 +101,9 @@ TEST(examples) {
 
 static size_t random_side(void) { return one_in(30) ? 0 : one_in(5) ? 64 * random_int(1, 5) : random_size(1, 400); }
 
-TEST(quantize_random_shapes) { FOR_CASES(400) check_quantize(random_side(), random_side(), one_in(2), one_in(2)); }
+PROPERTY(quantize_random_shapes) { FOR_CASES(400) check_quantize(random_side(), random_side(), one_in(2), one_in(2)); }
 
-TEST(quantize_skinny_shapes) {
+PROPERTY(quantize_skinny_shapes) {
   FOR_CASES(60) {
     size_t few = random_size(1, 70), many = random_int(10000, 30000) / few;
     one_in(2) ? check_quantize(few, many, one_in(2), !one_in(4)) : check_quantize(many, few, one_in(2), !one_in(4));
@@ -139,7 +139,7 @@ TEST_ONCE(scratch_is_bounded) {
   }
 }
 
-TEST(weights_must_be_finite) {
+PROPERTY(weights_must_be_finite) {
   FOR_CASES(100) {
     int dtype = PICK(CPUKERN_F32, CPUKERN_F16, CPUKERN_BF16), transpose = one_in(2);
     size_t rows = random_size(1, 100), columns = random_size(1, 100);
@@ -157,44 +157,74 @@ TEST(weights_must_be_finite) {
   }
 }
 
-TEST(pass_integers) {
-  FOR_CASES(100) {
-    int dtype = PICK(CPUKERN_I8, CPUKERN_I16);
-    size_t rows = random_side(), columns = random_side(), bytes = rows * columns * dtype_size(dtype);
-    cpukern_weights w = weights_of(random_integers(rows * columns, dtype_size(dtype)), dtype, rows, columns, one_in(2), dtype);
-    size_t scale_count = channels_of(&w) > 1 && one_in(2) ? channels_of(&w) : 1;
-    describe("type %d, %zu by %zu, transpose %d, %zu scales", dtype, rows, columns, w.transpose, scale_count);
-    char *want = arranged(&w);
-    float *scales = random_floats(scale_count);
-    if (one_in(3)) w.output = (void *)w.data;
-    if (scale_count == 1) w.scale_max = NULL;
-    CHECK_OK(cpukern_pass_weights(&w, scales, scale_count));
-    CHECK_SAME((char *)w.output, want, bytes);
-    check_weight_max(&w, scale_count == 1 ? scales[0] : 1);
-    if (scale_count > 1) CHECK_SAME(w.scale_max, scales, scale_count);
-  }
+static void check_pass_integers(size_t rows, size_t columns) {
+  int dtype = PICK(CPUKERN_I8, CPUKERN_I16);
+  size_t bytes = rows * columns * dtype_size(dtype);
+  cpukern_weights w =
+      weights_of(random_integers(rows * columns, dtype_size(dtype)), dtype, rows, columns, one_in(2), dtype);
+  size_t scale_count = channels_of(&w) > 1 && one_in(2) ? channels_of(&w) : 1;
+  describe("type %d, %zu by %zu, transpose %d, %zu scales", dtype, rows, columns, w.transpose, scale_count);
+  char *want = arranged(&w);
+  float *scales = random_floats(scale_count);
+  if (one_in(3)) w.output = (void *)w.data;
+  if (scale_count == 1) w.scale_max = NULL;
+  CHECK_OK(cpukern_pass_weights(&w, scales, scale_count));
+  CHECK_SAME((char *)w.output, want, bytes);
+  check_weight_max(&w, scale_count == 1 ? scales[0] : 1);
+  if (scale_count > 1) CHECK_SAME(w.scale_max, scales, scale_count);
 }
 
-TEST(pass_floats) {
-  FOR_CASES(100) {
-    int dtype = PICK(CPUKERN_F32, CPUKERN_F16, CPUKERN_BF16);
-    size_t rows = random_side(), columns = random_side();
-    cpukern_weights w = weights_of(random_weights(dtype, rows, columns, false), dtype, rows, columns, one_in(2), CPUKERN_F32);
-    describe("type %d, %zu by %zu, transpose %d", dtype, rows, columns, w.transpose);
-    float *want = arranged(&w), largest = 0;
-    for (size_t i = 0; i < count_of(&w); i++) largest = fmaxf(largest, fabsf(want[i]));
-    if (dtype == CPUKERN_F32 && one_in(2)) w.output = (void *)w.data;
-    w.scale_max = NULL;
-    CHECK_OK(cpukern_pass_weights(&w, NULL, random_int(0, 3)));
-    CHECK_SAME((float *)w.output, want, count_of(&w));
-    check_weight_max(&w, largest);
-  }
+PROPERTY(pass_integers) { FOR_CASES(100) check_pass_integers(random_side(), random_side()); }
+
+static void check_pass_floats(size_t rows, size_t columns) {
+  int dtype = PICK(CPUKERN_F32, CPUKERN_F16, CPUKERN_BF16);
+  cpukern_weights w =
+      weights_of(random_weights(dtype, rows, columns, false), dtype, rows, columns, one_in(2), CPUKERN_F32);
+  describe("type %d, %zu by %zu, transpose %d", dtype, rows, columns, w.transpose);
+  float *want = arranged(&w), largest = 0;
+  for (size_t i = 0; i < count_of(&w); i++) largest = fmaxf(largest, fabsf(want[i]));
+  if (dtype == CPUKERN_F32 && one_in(2)) w.output = (void *)w.data;
+  w.scale_max = NULL;
+  CHECK_OK(cpukern_pass_weights(&w, NULL, random_int(0, 3)));
+  CHECK_SAME((float *)w.output, want, count_of(&w));
+  check_weight_max(&w, largest);
 }
+
+PROPERTY(pass_floats) { FOR_CASES(100) check_pass_floats(random_side(), random_side()); }
 
 static bool is_per_tensor(const float *maxima, size_t count) {
   bool result;
   CHECK_OK(cpukern_is_per_tensor(maxima, count, &result));
   return result;
+}
+
+static void check_per_tensor(size_t count) {
+  float *maxima = filled_buffer(0x3F, count * sizeof(float));
+  CHECK(is_per_tensor(maxima, count));
+  maxima[random_int(0, (int)count - 1)] = 1;
+  CHECK_EQ(is_per_tensor(maxima, count), count == 1);
+}
+
+PROPERTY(any_arguments) {
+  FOR_CASES(150) {
+    cpukern_weights w = {sizeof w,    NOWHERE(1), random_size(1, 100), random_size(1, 100),
+                         CPUKERN_F32, one_in(2),  NOWHERE(2),          NEW(float, 4),
+                         4,           NOWHERE(3)};
+    int dtype = PICK(CPUKERN_F32, CPUKERN_F16, CPUKERN_BF16, CPUKERN_I8, CPUKERN_I16), to = CPUKERN_I8;
+    DISTORT(size_t, &w.rows, &w.columns);
+    if (one_in(4)) DISTORT(int, &dtype, &to);
+    describe("type %d to %d, %zu by %zu, transpose %d", w.dtype = dtype, to, w.rows, w.columns, w.transpose);
+    double count = (double)w.rows * w.columns;
+    bool real = dtype >= CPUKERN_F16 && dtype <= CPUKERN_F32, integer = dtype == CPUKERN_I8 || dtype == CPUKERN_I16;
+    Demand demand = {real || integer, count, count, 20 * count};
+    CHECK_ANY_CALL(demand, (real ? check_pass_floats : check_pass_integers)(w.rows, w.columns),
+                   cpukern_pass_weights(&w, &(float){1}, 1));
+    demand.valid = real && (to == CPUKERN_I8 || to == CPUKERN_I16);
+    CHECK_ANY_CALL(demand, check_quantize(w.rows, w.columns, w.transpose, one_in(2)),
+                   cpukern_quantize_weights(&w, to, false));
+    CHECK_ANY_CALL(((Demand){w.rows >= 1, 1, w.rows, w.rows}), check_per_tensor(w.rows),
+                   cpukern_is_per_tensor(NOWHERE(1), w.rows, NOWHERE(2)));
+  }
 }
 
 TEST_ONCE(per_tensor_test) {
@@ -233,7 +263,8 @@ TEST_ONCE(quantize_refusals) {
   CHECK_REFUSED(cpukern_quantize_weights(NULL, CPUKERN_I8, true), "weights is null");
   CHECK_REFUSED(cpukern_quantize_weights(&good, -1, true), "to is -1");
   CHECK_REFUSED_WITH(CPUKERN_ERR_UNSUPPORTED, cpukern_quantize_weights(&good, CPUKERN_U8, true), "to is u8");
-  CHECK_REFUSED_WITH(CPUKERN_ERR_UNSUPPORTED, cpukern_quantize_weights(WITH(dtype, CPUKERN_I8), CPUKERN_I8, 0), "dtype is i8");
+  CHECK_REFUSED_WITH(CPUKERN_ERR_UNSUPPORTED, cpukern_quantize_weights(WITH(dtype, CPUKERN_I8), CPUKERN_I8, 0),
+                     "dtype is i8");
 }
 
 TEST_ONCE(pass_refusals) {
@@ -246,7 +277,8 @@ TEST_ONCE(pass_refusals) {
   CHECK_REFUSED(cpukern_pass_weights(&good, good.output, 6), "overlaps scales");
   CHECK_REFUSED(cpukern_pass_weights(WITH(scale_max, scales + 1), scales, 6), "overlaps scales");
   CHECK_REFUSED(cpukern_pass_weights(WITH(scale_max, NULL), scales, 6), "scale_max is null");
-  CHECK_REFUSED_WITH(CPUKERN_ERR_UNSUPPORTED, cpukern_pass_weights(WITH(dtype, CPUKERN_U16), scales, 1), "dtype is u16");
+  CHECK_REFUSED_WITH(CPUKERN_ERR_UNSUPPORTED, cpukern_pass_weights(WITH(dtype, CPUKERN_U16), scales, 1),
+                     "dtype is u16");
   good.dtype = CPUKERN_F16;
   CHECK_REFUSED(cpukern_pass_weights(WITH(output, (void *)good.data), NULL, 0), "f32 is wider than f16");
 }
@@ -254,7 +286,8 @@ TEST_ONCE(pass_refusals) {
 // The maxima go at the start of the sample's output, and the weights after them.
 static cpukern_weights sample_weights(const SampleData *data, const void *values, int dtype) {
   float *out = data->out;
-  return (cpukern_weights){sizeof(cpukern_weights), values, data->large ? 2000 : 5, 500, dtype, true, out + 504, out, 4, out + 4};
+  return (cpukern_weights){
+      sizeof(cpukern_weights), values, data->large ? 2000 : 5, 500, dtype, true, out + 504, out, 4, out + 4};
 }
 
 SAMPLE(cpukern_quantize_weights) {

@@ -67,6 +67,14 @@ ConvShape random_window(WindowFeatures features) {
   }
 }
 
+ConvShape random_wild_window(WindowFeatures features) {
+  ConvShape s = random_wild_conv((ConvFeatures){.insertion = features.insertion, .uneven_padding = true});
+  s.out_channels = s.in_channels, s.groups = s.in_channels ? s.in_channels : 1;
+  if (!features.dilation) s.y.dilation = s.x.dilation = 1;
+  describe("%s", conv_text(&s));
+  return s;
+}
+
 float *random_special_floats(size_t count) {
   const float special[] = {NAN, INFINITY, -INFINITY, -FLT_MAX, 1, 1, -1, -1};
   float *values = random_floats(count);

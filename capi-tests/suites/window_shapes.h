@@ -18,6 +18,8 @@ typedef struct {
 ConvShape plain_window(int channels, int size, int kernel, int stride, int pad);
 // Tiny with any geometry, or large in one way. Also names the case.
 ConvShape random_window(WindowFeatures features);
+// As random_wild_conv.
+ConvShape random_wild_window(WindowFeatures features);
 // Random floats, among which are often NaN, infinities, -FLT_MAX and ties.
 float *random_special_floats(size_t count);
 // Gives each of the arguments above a bad value in turn, and calls `check_refused` with BAD_ARGUMENT set.

@@ -47,6 +47,16 @@ void *sparse_buffer(size_t bytes) {
   return map_buffer(bytes, true)->data;
 }
 
+void *folded_buffer(size_t bytes) {
+  unsigned char *data = sparse_buffer(bytes), *pages = buffers[buffer_count - 1].pages;
+  int piece = memfd_create("piece", 0);
+  CHECK_EQ(ftruncate(piece, MIB), 0);
+  for (size_t at = 0; at + 2 * MIB <= bytes; at += MIB)
+    CHECK(mmap(pages + at, MIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, piece, 0) != MAP_FAILED);
+  close(piece);
+  return data;
+}
+
 void make_read_only(const void *data) {
   if (!data) return;
   size_t i = buffer_count;

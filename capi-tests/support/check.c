@@ -19,6 +19,7 @@ void describe(const char *format, ...) {
 
 static void report_case(void) {
   if (current_case[0]) dprintf(report, "  case: %s\n", current_case);
+  report_choices(report);
 }
 
 static void report_signal(int number) {
@@ -106,9 +107,13 @@ void set_bad_argument(const char *name, int value) {
   snprintf(BAD_ARGUMENT, sizeof BAD_ARGUMENT, "%s is %d", name, value);
 }
 
+// A message cannot be cleared, but it can be replaced with one that no test provokes.
+void forget_refusal(void) { cpukern_set_num_threads(-987654321); }
+
+const char *last_refusal(void) { return strstr(cpukern_last_error(), "-987654321") ? NULL : cpukern_last_error(); }
+
 void begin_refusal(void) {
-  // Replaces the last message, so that an earlier refusal cannot stand in for this one.
-  cpukern_set_num_threads(-987654321);
+  forget_refusal();
   buffers_before_refusal = digest_of_all_buffers();
   begin_capture(STDERR_FILENO);
 }
@@ -116,7 +121,7 @@ void begin_refusal(void) {
 void end_refusal(const char *file, int line, int status, int want, const char *argument, bool printed) {
   const char *on_stderr = end_capture(), *message = cpukern_last_error();
   if (status != want) fail_at(file, line, "status %d, want %d for a bad %s", status, want, argument);
-  if (strstr(message, "-987654321")) fail_at(file, line, "no message about %s", argument);
+  if (!last_refusal()) fail_at(file, line, "no message about %s", argument);
   if (printed && !(*message && strstr(on_stderr, message)))
     fail_at(file, line, "stderr has \"%s\", want a message about %s", on_stderr, argument);
   if (!strstr(message, argument)) fail_at(file, line, "\"%s\" does not name %s", message, argument);

@@ -22,16 +22,20 @@
 // ---- Tests (runner.c). Each runs in a fresh process, on a 64 KiB stack. ----
 
 // Runs on every instruction set and thread count.
-#define TEST(name) DEFINE_TEST(name, false)
+#define TEST(name) DEFINE_TEST(name, RUN_EVERYWHERE)
 // Runs on the best instruction set and the last thread count only.
-#define TEST_ONCE(name) DEFINE_TEST(name, true)
-#define DEFINE_TEST(name, once)                                    \
+#define TEST_ONCE(name) DEFINE_TEST(name, RUN_ONCE)
+// A TEST of quick random cases, which the fuzzer also drives: over and over in one process, with one round of
+// FOR_CASES.
+#define PROPERTY(name) DEFINE_TEST(name, RUN_AND_FUZZ)
+typedef enum { RUN_ONCE, RUN_EVERYWHERE, RUN_AND_FUZZ } TestKind;
+#define DEFINE_TEST(name, kind)                                    \
   static void test_##name(void);                                   \
   __attribute__((constructor)) static void register_##name(void) { \
-    register_test(__FILE__, #name, test_##name, once);             \
+    register_test(__FILE__, #name, test_##name, kind);             \
   }                                                                \
   static void test_##name(void)
-void register_test(const char *file, const char *name, void (*body)(void), bool once);
+void register_test(const char *file, const char *name, void (*body)(void), TestKind kind);
 
 // Repeats a block `count` times, or fewer under --scale. Each round frees the buffers that it made.
 #define FOR_CASES(count) \
@@ -73,11 +77,14 @@ _Noreturn void fail_at(const char *file, int line, const char *format, ...) __at
 extern char BAD_ARGUMENT[];
 void set_bad_argument(const char *name, int value);
 
-#define IS_FLOAT(value) _Generic(value, float: true, double: true, default: false)
+#define IS_FLOAT(value) _Generic(value, float : true, double : true, default : false)
 void check_range(const char *file, int line, const char *what, long long got, long long want, bool or_less);
 void check_ok(const char *file, int line, int status);
 void check_same(const char *file, int line, const void *got, const void *want, size_t count, size_t size, bool real);
 void check_same_values(const char *file, int line, const float *got, const float *want, size_t count);
+// The message of the last refusal since forget_refusal(), or null.
+void forget_refusal(void);
+const char *last_refusal(void);
 void begin_refusal(void);
 void end_refusal(const char *file, int line, int status, int want, const char *argument, bool printed);
 
@@ -92,6 +99,8 @@ void *copy_buffer(const void *data, size_t bytes);
 void *filled_buffer(int byte, size_t bytes);
 // Zeros that take memory only where they are touched, for offsets past 2^32. Refusals do not check these.
 void *sparse_buffer(size_t bytes);
+// A sparse buffer for gigabytes of output. All but its last MiB or so is one piece of memory, many times over.
+void *folded_buffer(size_t bytes);
 // Makes any write to a buffer crash. Accepts null.
 void make_read_only(const void *buffer);
 // Frees every buffer made since the mark.
@@ -101,7 +110,7 @@ uint64_t digest(const void *data, size_t bytes);
 
 // ---- Seeded random values (random.c). ----
 
-// The runner seeds each test from its name and options.
+// The runner seeds each test from its name and options. The fuzzer steers random_int, and all that is built on it.
 void seed_random(uint64_t seed);
 uint64_t random_bits(void);
 // Both ends are included.
@@ -117,6 +126,39 @@ void *random_integers(size_t count, size_t size);
 #define RANDOM(type, count) ((type *)random_integers(count, sizeof(type)))
 // Finite, of both signs and mixed magnitudes below 16, so that a sum in another order has other bits.
 float *random_floats(size_t count);
+
+// ---- Calls with any arguments, valid or not (wild.c). ----
+
+// Gives a few of the variables any value, mostly one at an edge: DISTORT(int, &rows, &columns). Or size_t, or float.
+#define DISTORT(type, ...) distort_##type((type *[]){__VA_ARGS__}, COUNT_OF(((type *[]){__VA_ARGS__})))
+void distort_int(int *const *variables, size_t count);
+void distort_size_t(size_t *const *variables, size_t count);
+void distort_float(float *const *variables, size_t count);
+
+// What a call's arguments come to, by the documentation.
+typedef struct {
+  bool valid;
+  // The elements of its output, those of its largest buffer, and about the steps that the reference would take.
+  double outputs, largest, work;
+} Demand;
+
+// Runs `check`, which makes buffers and compares with the reference, if the call is valid and small. If it is invalid,
+// overflows or has no output, makes `bare_call`, whose buffers are all NOWHERE. Only the last of these may succeed.
+#define CHECK_ANY_CALL(demand, check, bare_call)  \
+  do {                                            \
+    const Demand demand_ = demand;                \
+    if (is_affordable(demand_)) {                 \
+      check;                                      \
+    } else if (begin_bare_call(demand_)) {        \
+      bare_call;                                  \
+      end_bare_call(__FILE__, __LINE__, demand_); \
+    }                                             \
+  } while (0)
+// An address that cannot be mapped, far from that of any other index.
+#define NOWHERE(index) ((void *)((uintptr_t)(index) << 52))
+bool is_affordable(Demand demand);
+bool begin_bare_call(Demand demand);
+void end_bare_call(const char *file, int line, Demand demand);
 
 // ---- The process (process.c, counters.c). ----
 
@@ -141,9 +183,9 @@ size_t allocations(void);
 size_t heap_bytes(void);
 size_t take_peak_heap_bytes(void);
 // Runs a block, and checks that the heap grows by less than 4 MiB a thread meanwhile.
-#define WITH_BOUNDED_SCRATCH                                                                    \
-  for (size_t before_ = (take_peak_heap_bytes(), heap_bytes()), once_ = 1; once_; once_ = 0, \
-              CHECK_AT_MOST(take_peak_heap_bytes() - before_, 4 * MIB * (size_t)cpukern_num_threads()))
+#define WITH_BOUNDED_SCRATCH                                                      \
+  for (size_t before_ = (take_peak_heap_bytes(), heap_bytes()), once_ = 1; once_; \
+       once_ = 0, CHECK_AT_MOST(take_peak_heap_bytes() - before_, 4 * MIB * (size_t)cpukern_num_threads()))
 // Lets `count` more allocations succeed and fails the rest; SIZE_MAX ends that.
 void fail_allocations_after(size_t count);
 

@@ -1,9 +1,23 @@
-// Seeded random values, from SplitMix64.
+// Seeded random values, from SplitMix64 or from the fuzzer.
 #include "internal.h"
 
 static uint64_t state;
+static const uint8_t *choices;
+static size_t choices_left;
 
 void seed_random(uint64_t seed) { state = seed; }
+
+// Takes up to `bytes` of the choices.
+static uint64_t take_choice(size_t bytes) {
+  uint64_t choice = 0;
+  for (; bytes > 0 && choices_left > 0; bytes--, choices_left--) choice = choice << 8 | *choices++;
+  return choice;
+}
+
+void follow_choices(const uint8_t *bytes, size_t count) {
+  choices = bytes, choices_left = count;
+  seed_random(take_choice(2));
+}
 
 uint64_t random_bits(void) {
   uint64_t bits = state += 0x9E3779B97F4A7C15u;
@@ -14,7 +28,9 @@ uint64_t random_bits(void) {
 
 int random_int(int low, int high) {
   CHECK(low <= high);
-  return (int)(low + (int64_t)(random_bits() % (uint64_t)((int64_t)high - low + 1)));
+  uint64_t values = (uint64_t)((int64_t)high - low + 1);
+  uint64_t bits = choices_left > 0 ? take_choice(values <= 1 << 8 ? 1 : values <= 1 << 16 ? 2 : 4) : random_bits();
+  return (int)(low + (int64_t)(bits % values));
 }
 
 int random_size(int low, int high) {

@@ -20,20 +20,18 @@ static const char USAGE[] =
     "usage: capi-tests [OPTION]...        (a LIST is separated by commas)\n"
     "  --only LIST        run the tests whose SUITE.NAME contains one of these\n"
     "  --skip LIST        leave out those that contain one of these\n"
-    "  --isa LIST         default " ALL_LEVELS "; `best` sets no cap\n"
+    "  --isa LIST         default " ALL_LEVELS
+    "; `best` sets no cap\n"
     "  --threads LIST     default 1,3\n"
     "  --scale PERCENT    of the random cases; default 100\n"
     "  --seed NUMBER      default 0\n"
     "  --timeout SECONDS  for one test; default 600, and 0 for none\n"
     "  --no-sparse        skip the tests that map gigabytes\n"
+    "  --fuzz SECONDS     fuzz the properties for so long on each level and thread count; see `make fuzz`\n"
+    "  --corpus FOLDER    where the fuzzer keeps its cases\n"
+    "  --choices HEX      repeat a case that the fuzzer printed\n"
     "  --verbose          name each test as it starts\n"
     "  --list-isas        only print the instruction sets that this CPU has\n";
-
-typedef struct {
-  char name[128];
-  void (*body)(void);
-  bool once;
-} Test;
 
 typedef struct {
   const char *items[32];
@@ -43,21 +41,22 @@ typedef struct {
 static Test tests[2048];
 static size_t test_count;
 static List only, excluded, levels, thread_counts;
-static unsigned scale = 100, seed, timeout = 600;
+static unsigned scale = 100, seed, timeout = 600, fuzz_seconds;
+static const char *corpus, *choices;
 static bool verbose, list_levels, no_sparse;
 static unsigned passed, failed;
 
-void register_test(const char *file, const char *name, void (*body)(void), bool once) {
+void register_test(const char *file, const char *name, void (*body)(void), TestKind kind) {
   CHECK(test_count < COUNT_OF(tests));
   Test *test = &tests[test_count++];
-  *test = (Test){.body = body, .once = once};
+  *test = (Test){.body = body, .kind = kind};
   const char *suite = basename(file);
   snprintf(test->name, sizeof test->name, "%.*s.%s", (int)strcspn(suite, "."), suite, name);
 }
 
-size_t scaled(size_t count) { return (count * scale + 99) / 100; }
+size_t scaled(size_t count) { return fuzz_seconds || choices ? count > 0 : (count * scale + 99) / 100; }
 
-bool scaled_down(void) { return scale < 100; }
+bool scaled_down(void) { return fuzz_seconds || choices || scale < 100; }
 
 bool may_map_gigabytes(void) { return !no_sparse; }
 
@@ -89,23 +88,54 @@ static void parse_options(int argc, char **argv) {
       {"scale", required_argument, NULL, 'p'},   {"seed", required_argument, NULL, 's'},
       {"timeout", required_argument, NULL, 't'}, {"verbose", no_argument, NULL, 'v'},
       {"list-isas", no_argument, NULL, 'l'},     {"no-sparse", no_argument, NULL, 'n'},
-      {NULL, 0, NULL, 0},
+      {"fuzz", required_argument, NULL, 'f'},    {"corpus", required_argument, NULL, 'd'},
+      {"choices", required_argument, NULL, 'c'}, {NULL, 0, NULL, 0},
   };
   levels = split(ALL_LEVELS);
   thread_counts = split("1,3");
   for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1;) {
     switch (option) {
-      case 'o': only = split(optarg); break;
-      case 'x': excluded = split(optarg); break;
-      case 'i': levels = split(optarg); break;
-      case 'j': thread_counts = split(optarg); break;
-      case 'p': scale = number(optarg); break;
-      case 's': seed = number(optarg); break;
-      case 't': timeout = number(optarg); break;
-      case 'n': no_sparse = true; break;
-      case 'v': verbose = true; break;
-      case 'l': list_levels = true; break;
-      default: exit_with_usage();
+      case 'o':
+        only = split(optarg);
+        break;
+      case 'x':
+        excluded = split(optarg);
+        break;
+      case 'i':
+        levels = split(optarg);
+        break;
+      case 'j':
+        thread_counts = split(optarg);
+        break;
+      case 'p':
+        scale = number(optarg);
+        break;
+      case 's':
+        seed = number(optarg);
+        break;
+      case 't':
+        timeout = number(optarg);
+        break;
+      case 'f':
+        fuzz_seconds = number(optarg);
+        break;
+      case 'd':
+        corpus = optarg;
+        break;
+      case 'c':
+        choices = optarg;
+        break;
+      case 'n':
+        no_sparse = true;
+        break;
+      case 'v':
+        verbose = true;
+        break;
+      case 'l':
+        list_levels = true;
+        break;
+      default:
+        exit_with_usage();
     }
   }
   if (optind < argc || scale == 0) exit_with_usage();
@@ -141,14 +171,15 @@ static bool cpu_has(const char *level) {
 
 static void run_test(const Test *test, const char *level, const char *threads) {
   char command[256];
-  snprintf(command, sizeof command, "ONLY=%.127s ISA=%s THREADS=%s SEED=%u SCALE=%u", test->name, level, threads,
-           seed, scale);
+  snprintf(command, sizeof command, "ONLY=%.127s ISA=%s THREADS=%s SEED=%u SCALE=%u", test->name, level, threads, seed,
+           scale);
   if (verbose) printf("  %s\n", test->name);
   pid_t child = start_child();
   if (child == 0) {
     alarm(timeout);
     start_reporting();
     seed_random(digest(command, strlen(command)));
+    if (choices) follow_printed_choices(choices);
     run_on_small_stack(test->body);
     release_buffers(0);
     end_child();
@@ -164,14 +195,24 @@ static void run_test(const Test *test, const char *level, const char *threads) {
   }
 }
 
+static void run_fuzzer(const Test *const *properties, size_t count) {
+  pid_t child = start_child();
+  if (child == 0) fuzz(properties, count, fuzz_seconds, timeout, corpus);
+  wait_for(child) == 0 ? passed++ : failed++;
+}
+
 static void run_tests(const char *level, const char *threads, bool last) {
   printf("%s on %s thread%s\n", level, threads, strcmp(threads, "1") ? "s" : "");
   cap_at(level);
   setenv("CPUKERN_NUM_THREADS", threads, 1);
+  static const Test *properties[COUNT_OF(tests)];
+  size_t property_count = 0;
   for (const Test *test = tests; test < tests + test_count; test++) {
-    bool chosen = (only.count == 0 || matches(&only, test->name)) && !matches(&excluded, test->name);
-    if (chosen && (last || !test->once)) run_test(test, level, threads);
+    if ((only.count > 0 && !matches(&only, test->name)) || matches(&excluded, test->name)) continue;
+    if (test->kind == RUN_AND_FUZZ) properties[property_count++] = test;
+    if (!fuzz_seconds && (last || test->kind != RUN_ONCE)) run_test(test, level, threads);
   }
+  if (fuzz_seconds && property_count > 0) run_fuzzer(properties, property_count);
 }
 
 int main(int argc, char **argv) {

@@ -58,7 +58,8 @@ pub extern "C" fn ref_floats_match(expected: f32, got: f32, delta: f32) -> bool 
 /// The cells along one axis of an extended map.
 #[unsafe(no_mangle)]
 pub extern "C" fn ref_extended_size(axis: ConvAxis) -> i32 {
-    (axis.size - 1) * (axis.insert + 1) + 1 + axis.insert_last + axis.pad_before + axis.pad_after
+    let parts = [axis.size, axis.insert_last, axis.pad_before, axis.pad_after];
+    parts.into_iter().fold(axis.size.wrapping_sub(1).wrapping_mul(axis.insert), i32::wrapping_add)
 }
 
 enum Cell {
@@ -68,10 +69,10 @@ enum Cell {
 }
 
 fn cells(axis: ConvAxis) -> Vec<Cell> {
-    let (size, period) = (ref_extended_size(axis), axis.insert + 1);
+    let (size, period) = (ref_extended_size(axis), axis.insert.saturating_add(1));
     let cell = |index: i32| {
         let offset = index - axis.pad_before;
-        if offset < 0 || index >= size - axis.pad_after {
+        if axis.size == 0 || offset < 0 || index >= size - axis.pad_after {
             Cell::Padding
         } else if offset % period == 0 && offset / period < axis.size {
             Cell::Element((offset / period) as usize)

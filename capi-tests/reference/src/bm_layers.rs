@@ -29,9 +29,9 @@ pub struct ConvShape {
 /// The cells of the extended map that are left over beside the first window; negative if the kernel overhangs.
 #[unsafe(no_mangle)]
 pub extern "C" fn ref_conv_slack(axis: ConvAxis) -> i64 {
-    let inserted = i64::from((axis.size - 1).max(0)) * i64::from(axis.insert);
+    let inserted = i64::from(axis.size - 1) * i64::from(axis.insert);
     let others: i64 = [axis.size, axis.insert_last, axis.pad_before, axis.pad_after].map(i64::from).iter().sum();
-    inserted + others - (i64::from(axis.kernel - 1) * i64::from(axis.dilation) + 1)
+    (inserted + others).max(0) - (i64::from(axis.kernel - 1) * i64::from(axis.dilation) + 1)
 }
 
 #[unsafe(no_mangle)]

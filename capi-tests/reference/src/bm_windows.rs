@@ -1,6 +1,6 @@
 //! The depthwise convolutions and the pooling of `bm_native_ref.h`. A shape's channels are its `in_channels`.
 
-use crate::bm_layers::{ConvAxis, ConvShape, ref_conv_outputs};
+use crate::bm_layers::{ConvAxis, ConvShape, ref_conv_outputs, ref_conv_slack};
 use crate::common::{array, array_mut, byte_value, round_and_saturate};
 
 #[derive(Clone, Copy)]
@@ -17,23 +17,33 @@ struct Tap<T> {
     number: usize,
 }
 
-/// One axis of the extended map.
-fn extended(axis: ConvAxis) -> Vec<Cell<usize>> {
-    let mut cells = vec![Cell::Padding; axis.pad_before as usize];
-    for element in 0..axis.size {
-        let inserted = if element + 1 == axis.size { axis.insert_last } else { axis.insert };
-        cells.push(Cell::Element(element as usize));
-        cells.extend(vec![Cell::Inserted; inserted as usize]);
-    }
-    cells.extend(vec![Cell::Padding; axis.pad_after as usize]);
-    cells
+/// A window along one axis, clipped to the extended map.
+struct Span {
+    cells: usize,
+    taps: Vec<Cell<usize>>,
 }
 
-/// For each output, the cells that its window spans.
-fn spans(axis: ConvAxis) -> Vec<Vec<Cell<usize>>> {
-    let (cells, span) = (extended(axis), ((axis.kernel - 1) * axis.dilation + 1) as usize);
-    let window = |output: i32| cells[(output * axis.stride) as usize..].iter().take(span).copied().collect();
-    (0..ref_conv_outputs(axis)).map(window).collect()
+/// What lies at a place of the extended map.
+fn cell(axis: ConvAxis, place: i64) -> Cell<usize> {
+    let (size, period, offset) = (i64::from(axis.size), i64::from(axis.insert) + 1, place - i64::from(axis.pad_before));
+    let occupied = ((size - 1) * period + 1).max(0);
+    if !(0..occupied + i64::from(axis.insert_last)).contains(&offset) {
+        Cell::Padding
+    } else if offset < occupied && offset % period == 0 {
+        Cell::Element((offset / period) as usize)
+    } else {
+        Cell::Inserted
+    }
+}
+
+fn spans(axis: ConvAxis) -> Vec<Span> {
+    let cells = i64::from(axis.kernel - 1) * i64::from(axis.dilation) + 1 + ref_conv_slack(axis).min(0);
+    let span = |output: i32| {
+        let start = i64::from(output) * i64::from(axis.stride);
+        let taps = (start..start + cells).step_by(axis.dilation as usize).map(|place| cell(axis, place));
+        Span { cells: cells as usize, taps: taps.collect() }
+    };
+    (0..ref_conv_outputs(axis)).map(span).collect()
 }
 
 /// Sets each output to `fold` of its channel and its taps.
@@ -47,15 +57,16 @@ unsafe fn slide<T: Copy>(shape: &ConvShape, input: *const T, output: *mut T, fol
         let (column, row) = (&columns[index % columns.len()], &rows[index / columns.len() % rows.len()]);
         let plane = index / columns.len() / rows.len();
         taps.clear();
-        for (kernel_row, i) in (0..row.len()).step_by(y.dilation as usize).enumerate() {
-            for (kernel_column, j) in (0..column.len()).step_by(x.dilation as usize).enumerate() {
-                let cell = match (row[i], column[j]) {
+        for (kernel_row, &in_row) in row.taps.iter().enumerate() {
+            for (kernel_column, &in_column) in column.taps.iter().enumerate() {
+                let (i, j) = (kernel_row * y.dilation as usize, kernel_column * x.dilation as usize);
+                let cell = match (in_row, in_column) {
                     (Cell::Element(y), Cell::Element(x)) => Cell::Element(input[(plane * height + y) * width + x]),
                     (Cell::Padding, _) | (_, Cell::Padding) => Cell::Padding,
                     _ => Cell::Inserted,
                 };
                 let weight = kernel_row * x.kernel as usize + kernel_column;
-                taps.push(Tap { cell, weight, number: i * column.len() + j });
+                taps.push(Tap { cell, weight, number: i.wrapping_mul(column.cells).wrapping_add(j) });
             }
         }
         *output = fold(plane % channels, &taps);
