@@ -11,10 +11,12 @@ CORES = ["neoverse-n1", "neoverse-n2", "neoverse-v1", "neoverse-v2"]
 NOT_ON_N1 = re.compile(r"sudot|usdot|bfdot|\w+mmla")
 # What a tile cannot do without. Where the multiply and the add are apart, both count.
 ARITHMETIC = re.compile(r"(\w+dot|\w+mmla|fmla|fmul|fadd|[su]mull2?|[su]mlal2?|[su]adalp)\s")
-# The names of the tile functions, by what they serve.
+# The names of the tile functions, by what they serve. Those that give no width have two vectors.
 TILES = {
     "product": re.compile(r"product::tile::tiles<(.*?), (\d+), (\d+)>"),
     "int4": re.compile(r"nibbles::tile::sweep<(.*?), (\d+), (\d+)>"),
+    "int4 linear": re.compile(r"grouped::sweep<(.*?), (\d+)()>"),
+    "int8 panel": re.compile(r"one_panel::sweep<(.*?), \d+, (\d+), (\d+)>"),
     "layer": re.compile(r"dense::run<(.*?), (\d+), (\d+)>"),
 }
 INSTRUCTION = re.compile(r"\s*([0-9a-f]+):\s+(.*?)\s*(<.*|//.*)?")
@@ -63,7 +65,7 @@ def tiles_in(library: str) -> Iterator[Tile]:
             # A tile's entry may only jump to the function that has the target features.
             if (found := pattern.search(name)) and any(ARITHMETIC.search(line) for line in lines):
                 arguments = re.sub(r"\w+::|<[\w:]*Neon>", "", found[1])
-                yield Tile(f"{use}: {arguments}", int(found[2]), int(found[3]), inner_loop(lines))
+                yield Tile(f"{use}: {arguments}", int(found[2]), int(found[3] or 2), inner_loop(lines))
 
 
 def simulate(lines: list[str], core: str, figure: str) -> float:

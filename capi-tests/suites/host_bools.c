@@ -1,11 +1,13 @@
 // A bool may hold any byte. C would turn it into 1, so these tests go behind the compiler's back.
+#include <dlfcn.h>
+
 #include "gemm_cases.h"
 #include "layer_cases.h"
 
 static void set_byte(bool *flag, int byte) { memset(flag, byte, 1); }
 
 // The function, as one that takes these parameters.
-#define RETYPED(function, result, ...) ((result(*)(__VA_ARGS__))(void (*)(void))function)
+#define RETYPED(function, result, ...) ((result(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #function))
 
 static void use_flags(int byte, float *input, float *output) {
   RETYPED(native_md_scalar, void, void *, void *, void *, int, int, int, int, int, uint8_t)

@@ -59,6 +59,14 @@ TEST_ONCE(weights_and_tensors) {
   cpukern_weights w = {sizeof w, halves, SIDE, SIDE, CPUKERN_F16, .weight_max = NEW(float, 1), 1, NEW(float, SIDE)};
   CHECK_LAST(int8_t, count, CHECK_OK((w.output = output, cpukern_quantize_weights(&w, CPUKERN_I8, true))), 127);
 
+  // The first output has weights of 0, and the second of 1.
+  int8_t *weights = filled_buffer(1, 2 * SIDE);
+  cpukern_linear_params params = {
+      sizeof params, SIDE, 2, CPUKERN_F16, CPUKERN_F16, 8, .weights = memset(weights, 0, SIDE), (float[]){1, 1}};
+  cpukern_linear *linear;
+  CHECK_OK(cpukern_linear_create(&params, &linear));
+  CHECK_LAST(uint16_t, 2 * SIDE, CHECK_OK(cpukern_linear_run(linear, SIDE, halves, output, NULL)), 0x4000);
+
   const cpukern_encoding plain = {CPUKERN_U8, 1, 0}, fine = {CPUKERN_U8, 0x1p-12f, 0};
   cpukern_convert_tensor_params convert = {sizeof convert, SIDE, SIDE, 2, CPUKERN_NCHW, CPUKERN_NHWC, plain, plain};
   CHECK_LAST(uint8_t, 2 * count, CHECK_OK(cpukern_convert_tensor(&convert, 1, halves, output, NULL)), 0x40);

@@ -75,7 +75,40 @@ static void check_random_layer(size_t rows, size_t inputs, size_t outputs) {
 }
 
 // The reference takes one row at a time, so equal bits also show that no row depends on the others.
-TEST(random_layers) { FOR_CASES(200) check_random_layer(random_size(1, 40), random_size(1, 600), random_size(1, 300)); }
+PROPERTY(random_layers) {
+  FOR_CASES(200) check_random_layer(random_size(1, 40), random_size(1, 600), random_size(1, 300));
+}
+
+static bool is_float(cpukern_dtype type) { return type >= CPUKERN_F16 && type <= CPUKERN_F32; }
+
+PROPERTY(any_arguments) {
+  FOR_CASES(200) {
+    cpukern_linear_params p = random_params(random_size(1, 200), random_size(1, 100));
+    cpukern_linear *linear = created(p);
+    size_t rows = random_size(1, 14);
+    DISTORT(size_t, &rows);
+    describe("%zu rows of %zu to %zu", rows, p.input_features, p.output_features);
+    double outputs = (double)rows * p.output_features, inputs = (double)rows * p.input_features;
+    CHECK_ANY_CALL(((Demand){true, outputs, fmax(inputs, outputs), outputs * p.input_features}),
+                   check_against_reference(p, rows, random_floats(rows * p.input_features)),
+                   cpukern_linear_run(linear, rows, NOWHERE(1), NOWHERE(2), NULL));
+    cpukern_linear_free(linear);
+
+    DISTORT(size_t, &p.input_features, &p.output_features, &p.weight_bits, &p.group_size);
+    if (one_in(4)) DISTORT(int, (int *)&p.input_type, (int *)&p.output_type);
+    describe("%zu of type %d to %zu of type %d, %zu bits, groups of %zu", p.input_features, p.input_type,
+             p.output_features, p.output_type, p.weight_bits, p.group_size);
+    p.weights = NOWHERE(1), p.scales = NOWHERE(2), p.zero_points = NULL, p.bias = NOWHERE(3);
+    bool grouped = p.group_size == 32 || p.group_size == 64 || p.group_size == 128;
+    bool valid = (p.weight_bits == 4 ? grouped : p.weight_bits == 8 && !p.group_size) && p.input_features >= 1 &&
+                 p.input_features <= 131072 && p.output_features >= 1 && is_float(p.input_type) &&
+                 is_float(p.output_type);
+    double bytes = 0.5 * p.input_features * p.output_features;
+    CHECK_ANY_CALL(((Demand){valid, 1, bytes, 20 * bytes}),
+                   check_random_layer(random_size(1, 3), p.input_features, p.output_features),
+                   cpukern_linear_create(&p, NOWHERE(4)));
+  }
+}
 
 TEST(every_height_of_tile) {
   for (size_t rows = 1; rows <= 13; rows++) FOR_CASES(3) check_random_layer(rows, 256, 70);
@@ -98,7 +131,7 @@ TEST(the_largest_sums_do_not_overflow) {
   }
 }
 
-TEST(special_values_stay_in_their_row) {
+PROPERTY(special_values_stay_in_their_row) {
   FOR_CASES(30) {
     size_t inputs = random_size(1, 200);
     float *input = random_floats(7 * inputs);
