@@ -1,4 +1,5 @@
-// The helper functions of bm_native_ref.h beside plain loops: at about 100 elements, in cache and from memory.
+// The functions of bm_native_ref.h that oneDNN lacks, beside plain loops: at about 100 elements, in cache and from
+// memory.
 #include <bm_native_ref.h>
 
 #include <algorithm>
@@ -75,6 +76,48 @@ PLAIN void plain_pad(const T *input, T *output, T value, int height, int width, 
     for (int x = 0; x < width; x++) output[(pad + y * step) * columns + pad + x * step] = input[y * size_t(width) + x];
 }
 
+// Windows that are clipped to the map. Each starts from `first`, takes its elements, and is stored by `finish`.
+template <class T, class Total>
+[[gnu::always_inline]] inline void each_window(const T *input, int planes, int side, int outputs, int kernel,
+                                               int stride, int pad, Total first, auto take, auto finish) {
+  size_t index = 0;
+  for (int plane = 0; plane < planes; plane++, input += side * side)
+    for (int top = -pad; top < outputs * stride - pad; top += stride)
+      for (int left = -pad; left < outputs * stride - pad; left += stride) {
+        Total total = first;
+        for (int y = std::max(top, 0); y < std::min(top + kernel, side); y++)
+          for (int x = std::max(left, 0); x < std::min(left + kernel, side); x++)
+            total = take(total, input[y * side + x], y * side + x);
+        finish(index++, total, std::min(kernel, side + pad - top) * std::min(kernel, side + pad - left));
+      }
+}
+
+PLAIN void plain_minimum(const int8_t *input, int8_t *output, int planes, int side, int outputs, int kernel, int stride,
+                         int pad) {
+  each_window(
+      input, planes, side, outputs, kernel, stride, pad, int8_t(127),
+      [](int8_t least, int8_t value, int) { return std::min(least, value); },
+      [=](size_t index, int8_t least, int) { output[index] = least; });
+}
+
+PLAIN void plain_forward_max(const float *input, float *output, int *mask, int planes, int side, int outputs,
+                             int kernel, int stride, int pad) {
+  using Best = std::pair<float, int>;
+  each_window(
+      input, planes, side, outputs, kernel, stride, pad, Best{std::numeric_limits<float>::lowest(), -1},
+      [](Best best, float value, int place) {
+        return value > best.first ? Best{value, place} : best;
+      },
+      [=](size_t index, Best best, int) { output[index] = best.first, mask[index] = best.second; });
+}
+
+PLAIN void plain_forward_ave(const float *input, float *output, int planes, int side, int outputs, int kernel,
+                             int stride, int pad) {
+  each_window(
+      input, planes, side, outputs, kernel, stride, pad, 0.0f, [](float sum, float value, int) { return sum + value; },
+      [=](size_t index, float sum, int area) { output[index] = sum / float(area); });
+}
+
 PLAIN int plain_dilute(int size, int insert, int last, int before, int after) {
   return (size - 1) * (insert + 1) + 1 + last + before + after;
 }
@@ -149,6 +192,56 @@ Row pad(int count) {
              Limit::copy);
 }
 
+// Planes of up to 56 by 56 that have about `count` elements in all, under Inception's 3x3 window at stride 2.
+struct Pooled {
+  int side, planes, outputs;
+  size_t inputs, results;
+
+  explicit Pooled(int count)
+      : side(std::min(56, int(std::sqrt(count)))),
+        planes(count / (side * side)),
+        outputs((side - 1) / 2 + 1),
+        inputs(size_t(planes) * side * side),
+        results(size_t(planes) * outputs * outputs) {}
+};
+
+Row minimum(int count) {
+  Pooled p(count);
+  int8_t *input = random_array<int8_t>(p.inputs), *output = random_array<int8_t>(p.results);
+  return row(
+      [=] {
+        check(
+            native_pooling_min_int8(input, output, 1, p.planes, p.side, p.side, 3, 3, 1, 1, 1, 1, 2, 2, 0, 0, 0, 0, 1));
+      },
+      [=] { plain_minimum(input, output, p.planes, p.side, p.outputs, 3, 2, 1); }, double(p.inputs + p.results),
+      Limit::copy);
+}
+
+Row forward_max(int count) {
+  Pooled p(count);
+  float *input = random_array<float>(p.inputs), *output = random_array<float>(p.results);
+  int *mask = random_array<int>(p.results);
+  return row(
+      [=] {
+        native_pooling_forward_max(input, output, mask, int(p.results), 1, p.planes, p.side, p.side, p.outputs,
+                                   p.outputs, 3, 3, 2, 2, 1, 1);
+      },
+      [=] { plain_forward_max(input, output, mask, p.planes, p.side, p.outputs, 3, 2, 1); },
+      4.0 * double(p.inputs + 2 * p.results), Limit::copy);
+}
+
+Row forward_ave(int count) {
+  Pooled p(count);
+  float *input = random_array<float>(p.inputs), *output = random_array<float>(p.results);
+  return row(
+      [=] {
+        native_pooling_forward_ave(input, output, int(p.results), 1, p.planes, p.side, p.side, p.outputs, p.outputs, 3,
+                                   3, 2, 2, 1, 1);
+      },
+      [=] { plain_forward_ave(input, output, p.planes, p.side, p.outputs, 3, 2, 1); },
+      4.0 * double(p.inputs + p.results), Limit::copy);
+}
+
 Row geometry(const Shape &shape) {
   int size = shape[1], step = shape[2];
   if (shape.word(0) == "dilute")
@@ -208,6 +301,7 @@ std::vector<Family> families() {
                      {"insert_i8", pad<int8_t, fill_pad_fmap_int8, 1>, 1},
                      {"insert_bf16", pad<unsigned short, fill_pad_fmap_bf16, 2>, 2},
                      {"insert_f32", pad<float, fill_pad_fmap_fp32, 1>, 4}}),
+      family("pooling", {{"min_i8", minimum, 1}, {"forward_max", forward_max, 4}, {"forward_ave", forward_ave, 4}}),
       {"geometry",
        "function size insertion-or-stride",
        geometry,

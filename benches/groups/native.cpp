@@ -192,8 +192,9 @@ std::vector<Family> families() {
       "1 256 56 512 1 2", "1 512 28 128 1 1", "1 256 14 256 3 1", "1 1024 14 256 1 1", "1 512 7 512 3 1",
       "1 512 7 2048 1 1", "1 16 112 96 1 1",  "1 144 56 24 1 1",  "1 48 35 64 5 1",    "1 128 40 255 1 1",
       "4 128 28 128 3 1", "2 5 11 7 3 1"};
-  const std::vector<std::string> depthwises{"32 112 3 1", "96 112 3 2", "144 56 3 1", "144 56 3 2", "240 28 5 1",
-                                            "576 14 3 1", "672 14 5 2", "960 7 3 1",  "192 28 7 1", "8 9 3 1"};
+  const std::vector<std::string> depthwises{"32 112 3 1", "96 112 3 2", "144 56 3 1", "144 56 3 2",
+                                            "240 28 5 1", "576 14 3 1", "672 14 5 2", "960 7 3 1",
+                                            "192 28 7 1", "768 7 7 1",  "512 4 3 2",  "8 9 3 1"};
   const std::vector<std::string> maxima{"64 112 3 2 1", "64 224 2 2 0", "256 28 2 2 0", "192 71 3 2 0",
                                         "256 20 5 1 2", "480 14 3 1 1", "8 9 2 2 0"};
   const auto max = dnnl::algorithm::pooling_max, average = dnnl::algorithm::pooling_avg_include_padding;
@@ -211,7 +212,9 @@ std::vector<Family> families() {
        fully_connected,
        {"1 1280 1000", "1 2048 1000", "1 4096 4096", "4 1024 4096", "16 768 3072", "128 768 768", "384 3072 768",
         "1024 1024 1024", "7 33 19"},
-       [](Random &random) { return words({random.size(1, 512), random.size(32, 4096), random.size(16, 4096)}); }},
+       [](Random &random) {
+         return words({random.size(1, 512), random.size(32, 4096), random.size(16, 4096)});
+       }},
       {"satu",
        "elements",
        saturation,
@@ -224,7 +227,7 @@ std::vector<Family> families() {
       {"avg_f32",
        pool,
        [=](auto &shape) { return pooling(Type::f32, average, shape); },
-       {"2048 7 7 1 0", "96 56 56 1 0", "192 35 3 1 1", "768 17 3 1 1", "128 56 2 2 0", "8 9 3 1 1"},
+       {"2048 7 7 1 0", "96 56 56 1 0", "192 35 3 1 1", "768 17 3 1 1", "128 56 2 2 0", "512 14 5 3 0", "8 9 3 1 1"},
        random_pooling},
   };
 }

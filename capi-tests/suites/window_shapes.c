@@ -13,7 +13,7 @@ static ConvShape random_layer(void) {
   int kernel = PICK(1, 2, 2, 3, 3, 3, 5, 7);
   ConvShape s =
       plain_window(random_size(1, 40), random_size(3, 40), kernel, PICK(1, 1, 2, 2, 3), one_in(3) ? 0 : kernel / 2);
-  switch (random_int(0, 7)) {
+  switch (random_int(0, 8)) {
     case 0:  // Many small maps.
       s.in_channels = random_size(30, 700), s.y.size = s.x.size = PICK(2, 4, 7, 7, 8, 14);
       break;
@@ -35,6 +35,10 @@ static ConvShape random_layer(void) {
       break;
     case 5:  // Long windows that overlap.
       s = plain_window(random_size(1, 8), random_int(5, 24), PICK(9, 13), 1, PICK(4, 6));
+      break;
+    case 6:  // Enough planes to give each a lane, in several bands.
+      s.in_channels = random_int(8, 70), s.y.size = random_size(5, 60), s.x.size = random_size(5, 60);
+      s.x.kernel = PICK(s.x.kernel, 4, 5, 7), s.x.stride = PICK(1, s.x.stride);
       break;
   }
   s.batch = one_in(4) ? random_int(2, 3) : 1;

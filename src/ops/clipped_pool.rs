@@ -99,7 +99,7 @@ impl<'a> ClippedPool<'a> {
             done = output.end;
             if !output.is_empty() {
                 let ((y, skipped), (x, _)) = (self.y.starting_at(first_row), self.x.starting_at(0));
-                let sweep = Sweep { height: y, width: x, output_height, output_width, channels: 1, multiplier: 1 };
+                let sweep = Sweep { height: y, width: x, output_height, output_width, channels: planes, multiplier: 1 };
                 let origin = skipped * width;
                 visit(Part { sweep, input: &self.input[start + origin..], origin, output })?;
             }

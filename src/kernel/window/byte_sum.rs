@@ -68,7 +68,7 @@ impl<E: Narrow> Fold for ByteSum<'_, E> {
     type Accumulator = i32;
     /// Two 16-bit weights for each tap, and the channel's narrowing.
     type Plane<S: Simd> = (*const u32, (i32, E::Channel<S>));
-    const DIRECT_CYCLES: [usize; 2] = [8, 2];
+    const DIRECT_CYCLES: [usize; 2] = [12, 3];
 
     fn source(&self) -> Centred {
         self.source
@@ -80,6 +80,10 @@ impl<E: Narrow> Fold for ByteSum<'_, E> {
 
     fn varies_by_channel(&self) -> bool {
         self.narrow.varies_by_channel() || matches!(self.weights, ByteWeights::PerChannel { .. })
+    }
+
+    fn rolling_tenths(&self) -> [usize; 3] {
+        [25, 0, 2]
     }
 
     fn roller<const K: usize, const STRIDE: usize>(&self, sweep: &Sweep) -> Option<Roller<Self>> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Sweep;
 use super::finish::Finish;
-use super::fold::{Cell, Element, Fold};
+use super::fold::{Cell, Element, Fold, taps_within};
 use super::tiles::Place;
 use crate::isa::{Lane, Simd, Vector, vector_bytes, with_simd};
 use crate::kernel::transpose::block_lanes;
@@ -96,16 +96,6 @@ impl<T> Windows<'_, T> {
 #[inline(always)]
 fn is_dense(axis: &Axis) -> bool {
     axis.dilation == 1 && axis.insert == 0
-}
-
-/// The taps that fall on `cells`, of the window that begins at cell `start`.
-#[inline]
-fn taps_within(axis: &Axis, start: usize, cells: Range<usize>) -> Range<usize> {
-    let taps_before = |cell: usize| match axis.dilation {
-        1 => cell.saturating_sub(start).min(axis.kernel),
-        _ => cell.saturating_sub(start).div_ceil(axis.dilation).min(axis.kernel),
-    };
-    taps_before(cells.start)..taps_before(cells.end)
 }
 
 /// The estimated cost of a plane.

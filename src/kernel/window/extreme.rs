@@ -19,10 +19,14 @@ impl<T: Lane, R: Source<Element = T, Cell = T>> Fold for Largest<R> {
     type Output = T;
     type Accumulator = T;
     type Plane<S: Simd> = R;
-    const DIRECT_CYCLES: [usize; 2] = [4, 1];
+    const DIRECT_CYCLES: [usize; 2] = [8, 1];
 
     fn source(&self) -> R {
         self.0
+    }
+
+    fn rolling_tenths(&self) -> [usize; 3] {
+        [20, 9, 0]
     }
 
     fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
@@ -100,6 +104,15 @@ fn largest_cells<S: Simd, T: Lane>(
 /// The first largest cell of a dense window, as the wrapping distance in the input from the window's corner.
 pub struct Winner<'a>(pub &'a Sweep);
 
+impl Winner<'_> {
+    /// The distance of each tap.
+    #[inline(always)]
+    pub(super) fn distances(&self) -> impl Iterator<Item = u32> {
+        let Sweep { height, width, .. } = *self.0;
+        (0..height.kernel).flat_map(move |row| (0..width.kernel).map(move |column| (row * width.input + column) as u32))
+    }
+}
+
 /// The largest cell so far, and its distance.
 #[derive(Clone, Copy)]
 pub struct Leader<S: Simd> {
@@ -131,6 +144,10 @@ impl Fold for Winner<'_> {
         FloatOrder
     }
 
+    fn rolling_tenths(&self) -> [usize; 3] {
+        [20, 25, 0]
+    }
+
     fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
         // Larger windows are too rare to repay their code.
         if const { K <= 3 } { Some(winner_roller::<K, STRIDE>) } else { None }
@@ -138,12 +155,7 @@ impl Fold for Winner<'_> {
 
     #[inline(always)]
     fn begin<S: Simd>(&self, _: S, _: usize, _: Taps, spare: &mut [u32]) -> *const u32 {
-        let (height, width) = (&self.0.height, &self.0.width);
-        for row in 0..height.kernel {
-            for column in 0..width.kernel {
-                spare[row * width.kernel + column] = (row * width.input + column) as u32;
-            }
-        }
+        spare.iter_mut().zip(self.distances()).for_each(|(word, distance)| *word = distance);
         spare.as_ptr()
     }
 

@@ -80,12 +80,13 @@ impl Finish<f32> for PerArea {
         }
         let cells =
             |axis: &Axis, output: usize| padded(axis).saturating_sub(output * axis.stride).clamp(1, axis.kernel) as u64;
-        let area = |lane| (cells(&sweep.height, place.row) * cells(&sweep.width, place.column + lane)) as f32;
-        let mut areas = [1.0; 16];
-        for lane in 0..count {
-            areas[lane] = area(lane);
+        let rows = cells(&sweep.height, place.row);
+        let mut areas = Vector::splat(simd, (rows * sweep.width.kernel as u64) as f32);
+        for lane in self.whole[1].saturating_sub(place.column)..count {
+            let area = Vector::splat(simd, (rows * cells(&sweep.width, place.column + lane)) as f32);
+            areas = Vector::first_lanes(simd, lane).select(areas, area);
         }
-        sums / Vector::load(simd, &areas)
+        sums / areas
     }
 }
 
@@ -116,7 +117,7 @@ fn finish_rows<S: Simd, T: Lane>(
     for plane in 0..tile.planes {
         for row in 0..tile.rows {
             let results = &results[plane * plane_pitch + row * row_pitch..];
-            let output = &mut output[(plane * tile.rows + row) * sweep.output_width..][..tile.columns];
+            let output = &mut output[(plane * sweep.output_height + row) * sweep.output_width..][..tile.columns];
             for (index, output) in output.chunks_mut(lanes).enumerate() {
                 let column = index * lanes;
                 let place = Place { plane: first.plane + plane, row: first.row + row, column: first.column + column };

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::Sweep;
 use super::columns::{Scattered, add_columns};
 use super::direct::{GROUP, Run, Windows};
-use super::fold::{Fold, Order, numbered_width};
+use super::fold::{Fold, Order, is_odd};
 use super::rolling::{Roller, float_sum_roller};
 use super::source::Floats;
 use super::staged::{Tap, Taps};
@@ -39,7 +39,7 @@ pub struct Channel {
 
 impl FloatSum<'_> {
     #[inline(always)]
-    fn bias(&self, channel: usize) -> f32 {
+    pub(super) fn bias(&self, channel: usize) -> f32 {
         self.bias.map_or(0.0, |bias| bias[channel])
     }
 
@@ -79,7 +79,6 @@ impl Fold for FloatSum<'_> {
     type Accumulator = f32;
     type Plane<S: Simd> = Channel;
     const DIRECT_CYCLES: [usize; 2] = [4, 3];
-    const TAPS_PER_CYCLE: usize = 2;
 
     fn source(&self) -> Floats {
         Floats
@@ -93,8 +92,13 @@ impl Fold for FloatSum<'_> {
         self.bias.is_some() || matches!(self.weights, FloatWeights::PerChannel { .. })
     }
 
+    fn rolling_tenths(&self) -> [usize; 3] {
+        if self.varies_by_channel() { [0, 18, 3] } else { [0, 14, 2] }
+    }
+
     fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {
-        Some(float_sum_roller::<K, STRIDE>)
+        // The weights of a larger window crowd the registers, and a stack is faster.
+        if const { K <= 5 } { Some(float_sum_roller::<K, STRIDE>) } else { None }
     }
 
     #[inline(always)]
@@ -136,7 +140,6 @@ impl Fold for FloatSum<'_> {
     fn reduce<S: Simd>(&self, simd: S, windows: &Windows<f32>, results: &mut [f32; GROUP]) {
         let (height, width, lanes) = (&windows.sweep.height, &windows.sweep.width, Vector::<S, f32>::LANES);
         let (alternates, mirrored) = (self.order == Order::EvenAndOdd, self.order == Order::Mirrored);
-        let odd_rows = height.dilation & numbered_width(width);
         let mut spare = [const { MaybeUninit::uninit() }; 2];
         let [input_spare, weight_spare] = &mut spare;
         let plane_len = height.input * width.input;
@@ -155,7 +158,7 @@ impl Fold for FloatSum<'_> {
                 mirrored,
                 #[inline(always)]
                 |run: Run| {
-                    let starts_odd = alternates && ((run.row & odd_rows) ^ (run.column & width.dilation)) & 1 == 1;
+                    let starts_odd = alternates && is_odd(windows.sweep, run.row, run.column);
                     let (mut next, mut other) = if starts_odd { (odd, even) } else { (even, odd) };
                     for at in (0..run.length).step_by(lanes) {
                         let mut products = [Vector::zero(simd); GROUP];

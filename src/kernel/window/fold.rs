@@ -1,5 +1,7 @@
 //! What is computed over a window.
 
+use std::ops::Range;
+
 use super::Sweep;
 use super::direct::{GROUP, Windows};
 use super::rolling::Roller;
@@ -18,16 +20,27 @@ pub enum Order {
     Rows,
     /// Row by row, with the weights taken from the far end.
     Mirrored,
-    /// Row by row, in two lists: the cells with even numbers, and those with odd ones. See [`numbered_width`].
+    /// Row by row, in two lists: the cells with even numbers, and those with odd ones. See [`is_odd`].
     EvenAndOdd,
     /// In two lists: taps that also stand for the one staged next to them, and taps that have no such partner.
     Pairs,
 }
 
-/// The cells of a window are numbered row by row, holes included, in rows of this width.
+/// Whether a tap's cell has an odd number. A window's cells are numbered row by row, holes included, once it is clipped.
+#[inline(always)]
+pub fn is_odd(Sweep { height, width, .. }: &Sweep, row: usize, column: usize) -> bool {
+    let cells = ((width.kernel - 1) * width.dilation + 1).min(width.extended().unwrap_or(usize::MAX));
+    ((row & height.dilation & cells) ^ (column & width.dilation)) & 1 == 1
+}
+
+/// The taps that fall on `cells`, of the window that begins at cell `start`.
 #[inline]
-pub fn numbered_width(width: &Axis) -> usize {
-    ((width.kernel - 1) * width.dilation + 1).min(width.extended().unwrap_or(usize::MAX))
+pub fn taps_within(axis: &Axis, start: usize, cells: Range<usize>) -> Range<usize> {
+    let taps_before = |cell: usize| match axis.dilation {
+        1 => cell.saturating_sub(start).min(axis.kernel),
+        _ => cell.saturating_sub(start).div_ceil(axis.dilation).min(axis.kernel),
+    };
+    taps_before(cells.start)..taps_before(cells.end)
 }
 
 pub trait Fold: Sized + Sync {
@@ -40,19 +53,19 @@ pub trait Fold: Sized + Sync {
     /// Rough cycles that [`Self::reduce`] spends on a window, and on each vector of its cells.
     const DIRECT_CYCLES: [usize; 2];
 
-    /// Roughly how many taps of a vector of windows its roller takes in a cycle.
-    const TAPS_PER_CYCLE: usize = 4;
-
     fn source(&self) -> Self::Source;
 
     fn order(&self) -> Order {
         Order::Rows
     }
 
-    /// Whether planes differ in anything but their input. If not, a vector may span several.
+    /// Whether planes differ in anything but their input.
     fn varies_by_channel(&self) -> bool {
         false
     }
+
+    /// Rough tenths of a cycle that its roller spends on an input row, on each kernel column of that, and on a tap.
+    fn rolling_tenths(&self) -> [usize; 3];
 
     /// The loop for windows of `K` by `K` cells, if there is one.
     fn roller<const K: usize, const STRIDE: usize>(&self, _: &Sweep) -> Option<Roller<Self>> {

@@ -1,9 +1,10 @@
 //! A window that slides over each plane of a tensor: depthwise convolution and every kind of pooling.
 //!
-//! A [`Fold`] says what is computed over a window, its `Source` what the cells and the padding are, and a `Finish` what
-//! becomes of the result. [`slide`] takes them along one of three routes:
+//! A `Fold` says what is computed over a window, its `Source` what the cells and the padding are, and a `Finish` what
+//! becomes of the result. [`slide`] takes them along one of four routes:
 //!
 //! - [`rolling`], for small square windows at stride 1 or 2;
+//! - [`stacked`], for many small planes, and for heavy windows;
 //! - [`staged`], for any other stride, dilation or insertion;
 //! - [`direct`], for windows that are long and far apart, as in global pooling.
 
@@ -16,6 +17,7 @@ mod float_sum;
 mod fold;
 mod rolling;
 mod source;
+mod stacked;
 mod staged;
 mod tiles;
 
@@ -27,8 +29,9 @@ pub use fold::Order;
 pub use source::{Centred, FloatOrder, Ranked, Source};
 
 use finish::Finish;
-use fold::{Element, Fold};
+use fold::Element;
 use rolling::Rolling;
+use stacked::{SETUP_CYCLES, Stack, Stackable};
 use staged::Layout;
 
 use crate::error::Result;
@@ -77,7 +80,7 @@ impl Sweep {
 }
 
 /// Fills `output`, which is whole planes, with the fold of each window.
-pub fn slide<F: Fold, E: Finish<F::Output>>(
+pub fn slide<F: Stackable, E: Finish<F::Output>>(
     threads: Threads,
     sweep: &Sweep,
     fold: &F,
@@ -101,53 +104,46 @@ pub fn slide<F: Fold, E: Finish<F::Output>>(
     let planes = output.len() / plane;
     assert!(planes * plane == output.len() && sweep.input_start(planes - 1 + sweep.multiplier) <= input.len());
 
-    // Only the shape of a plane decides the route, so that results cannot depend on the batch.
-    if let Some(rolling) = &Rolling::new(sweep, fold, planes) {
-        let (unit, scratch_bytes) = (rolling.tiling.unit(sweep), rolling.scratch_bytes());
-        return share(
-            threads,
-            rolling.cycles.saturating_mul(planes),
-            unit,
-            scratch_bytes,
-            output,
-            |start, output, scratch| {
-                rolling.run(fold, finish, input, start, output, scratch);
-            },
-        );
-    }
-    let direct_cycles = direct::cycles::<F>(sweep);
-    if let Some(layout) = &Layout::new(sweep, fold, planes).filter(|layout| layout.cycles <= direct_cycles) {
-        let (unit, scratch_bytes) = (layout.tiling.unit(sweep), layout.scratch_bytes::<F>());
-        return share(
-            threads,
-            layout.cycles.saturating_mul(planes),
-            unit,
-            scratch_bytes,
-            output,
-            |start, output, scratch| {
-                staged::run(layout, fold, finish, input, start, output, scratch);
-            },
-        );
-    }
-    let unit = plane * if planes >= 2 * direct::GROUP { direct::GROUP } else { 1 };
-    share(threads, direct_cycles.saturating_mul(planes), unit, 0, output, |start, output, _| {
-        direct::reduce(sweep, fold, finish, input, start / plane, output);
+    // The batch has no say in the route, so that results cannot depend on it.
+    let route = Route::new(sweep, fold, planes);
+    let (cycles, unit, scratch_bytes) = match &route {
+        Route::Rolling(rolling) => (rolling.cycles, rolling.tiling.unit(sweep), rolling.scratch_bytes()),
+        Route::Stacked(stack) => (stack.cycles, stack.lanes * plane, stack.parts().iter().sum()),
+        Route::Staged(layout) => (layout.cycles, layout.tiling.unit(sweep), layout.scratch_bytes::<F>()),
+        &Route::Direct(cycles) => (cycles, plane * if planes >= 2 * direct::GROUP { direct::GROUP } else { 1 }, 0),
+    };
+    let (workers, len) = (threads.workers_for((cycles.saturating_mul(planes) / CYCLES_PER_NANO) as u64), output.len());
+    let part = if workers == 1 { len } else { len.div_ceil(workers * TASKS_PER_WORKER).next_multiple_of(unit) };
+    threads.for_each_chunk(workers, output, part, scratch_bytes, |index, output, scratch| match &route {
+        Route::Rolling(rolling) => rolling.run(fold, finish, input, index * part, output, scratch),
+        Route::Stacked(stack) => stack.run(fold, finish, input, index * part, output, scratch),
+        Route::Staged(layout) => staged::run(layout, fold, finish, input, index * part, output, scratch),
+        Route::Direct(_) => direct::reduce(sweep, fold, finish, input, index * part / plane, output),
     })
 }
 
-/// Calls `task` with parts of `output` that are multiples of `unit`, and with where each starts.
-#[inline(always)]
-fn share<T: Send>(
-    threads: Threads,
-    cycles: usize,
-    unit: usize,
-    scratch_bytes: usize,
-    output: &mut [T],
-    task: impl Fn(usize, &mut [T], &mut [u8]) + Sync,
-) -> Result {
-    let (workers, len) = (threads.workers_for((cycles / CYCLES_PER_NANO) as u64), output.len());
-    let part = if workers == 1 { len } else { len.div_ceil(workers * TASKS_PER_WORKER).next_multiple_of(unit) };
-    threads.for_each_chunk(workers, output, part, scratch_bytes, |index, output, scratch| {
-        task(index * part, output, scratch)
-    })
+enum Route<'a, F: Stackable> {
+    Rolling(Rolling<'a, F>),
+    Stacked(Stack<'a>),
+    Staged(Layout<'a>),
+    /// With the estimated cost of a plane.
+    Direct(usize),
+}
+
+impl<'a, F: Stackable> Route<'a, F> {
+    /// The cheapest, by their estimates.
+    #[inline(always)]
+    fn new(sweep: &'a Sweep, fold: &F, planes: usize) -> Self {
+        let (cycles, route) = if let Some(rolling) = Rolling::new(sweep, fold, planes) {
+            (rolling.cycles, Self::Rolling(rolling))
+        } else {
+            let direct = direct::cycles::<F>(sweep);
+            let layout = Layout::new(sweep, fold, planes).filter(|layout| layout.cycles <= direct);
+            layout.map_or((direct, Self::Direct(direct)), |layout| (layout.cycles, Self::Staged(layout)))
+        };
+        if cycles.saturating_mul(sweep.channels) <= 2 * SETUP_CYCLES {
+            return route;
+        }
+        Stack::new(sweep, fold).filter(|stack| stack.cycles < cycles).map_or(route, Self::Stacked)
+    }
 }

@@ -18,21 +18,34 @@ pub fn float_sum_roller<'a, const K: usize, const STRIDE: usize>(sum: &FloatSum<
     };
     let bias = sum.bias.map_or(Table { values: &[0.0], step: 0 }, |values| Table { values, step: 1 });
     let mirrored = sum.order == Order::Mirrored;
-    if sum.order == Order::EvenAndOdd {
-        with_simd!(|simd| roll_strips::<_, _, _, K, STRIDE>(simd, Sums::<2> { weights, bias, mirrored: false }, job))
-    } else {
-        with_simd!(|simd| roll_strips::<_, _, _, K, STRIDE>(simd, Sums::<1> { weights, bias, mirrored }, job))
+    macro_rules! roll {
+        ($sums:literal, $shared:literal, $mirrored:expr) => {
+            with_simd!(|simd| {
+                roll_strips::<_, _, _, K, STRIDE>(
+                    simd,
+                    Sums::<$sums, $shared> { weights, bias, mirrored: $mirrored },
+                    job,
+                )
+            })
+        };
+    }
+    match (sum.order, sum.weights) {
+        (Order::EvenAndOdd, FloatWeights::Shared(_)) => roll!(2, true, false),
+        (Order::EvenAndOdd, _) => roll!(2, false, false),
+        _ => roll!(1, false, mirrored),
     }
 }
 
-/// The taps take turns among `SUMS` running sums.
-struct Sums<'a, const SUMS: usize> {
+/// The taps take turns among `SUMS` running sums. If they have one `SHARED` weight, each cell is multiplied only once.
+struct Sums<'a, const SUMS: usize, const SHARED: bool> {
     weights: Table<'a, f32>,
     bias: Table<'a, f32>,
     mirrored: bool,
 }
 
-impl<S: Simd, const K: usize, const STRIDE: usize, const SUMS: usize> Roll<S, K, STRIDE> for Sums<'_, SUMS> {
+impl<S: Simd, const K: usize, const STRIDE: usize, const SUMS: usize, const SHARED: bool> Roll<S, K, STRIDE>
+    for Sums<'_, SUMS, SHARED>
+{
     type Element = f32;
     type Output = f32;
     const LANES: usize = Vector::<S, f32>::LANES;
@@ -57,7 +70,7 @@ impl<S: Simd, const K: usize, const STRIDE: usize, const SUMS: usize> Roll<S, K,
         let (weights, mut splats) = (self.weights.of(channel, K * K), [[Vector::zero(simd); K]; K]);
         for row in 0..K {
             for column in 0..K {
-                let tap = row * K + column;
+                let tap = if SHARED { 0 } else { row * K + column };
                 splats[row][column] = Vector::splat(simd, weights[if self.mirrored { K * K - 1 - tap } else { tap }]);
             }
         }

@@ -98,7 +98,11 @@ impl<'a, F: Fold> Rolling<'a, F> {
         let strips = (((output_width * size_of::<F::Accumulator>()).max(output_width * stride) - 1)
             >> vector_bytes().ilog2())
             + 1;
-        let cycles = strips * (16 + output_height * (2 * stride + kernel * kernel / F::TAPS_PER_CYCLE));
+        let [each_row, each_column, each_tap] = fold.rolling_tenths();
+        // Narrower vectors come with fewer registers for the weights.
+        let each_tap = if vector_bytes() < 64 { 2 * each_tap } else { each_tap };
+        let step = stride * (each_row + kernel * each_column) + kernel * kernel * each_tap;
+        let cycles = strips * (6 + output_height * step / 10);
         Some(Self { sweep, roller, tiling, cycles, copy_bytes: (tile_bytes + 2 * REACH_BYTES).next_multiple_of(64) })
     }
 

@@ -24,14 +24,6 @@ const MOST_HALO_ROWS: usize = 256;
 /// How far a vector, or a fold's last block, may run over.
 const SLACK_BYTES: usize = 5 * 64;
 
-/// How much a fold takes as one line.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Line {
-    Row,
-    Plane,
-    Tile,
-}
-
 pub struct Layout<'a> {
     pub sweep: &'a Sweep,
     pub tiling: Tiling,
@@ -52,7 +44,8 @@ pub struct Layout<'a> {
     pub plane_pitch: usize,
     pub strip_pitch: usize,
     pub phase_pitch: usize,
-    pub line: Line,
+    /// Whether a fold takes a plane as one line, and not each row.
+    pub one_line: bool,
     /// The estimated cost of a plane.
     pub cycles: usize,
 }
@@ -105,16 +98,12 @@ impl<'a> Layout<'a> {
         let vector_bytes = vector_bytes();
         let lanes = vector_bytes / size_of::<F::Accumulator>();
         let whole_blocks = |positions: usize| (positions + 4 * lanes - 1) & !(4 * lanes - 1);
-        let lines = [
-            (whole_blocks((rows - 1) * row_pitch + positions), Line::Plane),
-            (rows * whole_blocks(positions), Line::Row),
-            (if fold.varies_by_channel() { usize::MAX } else { plane_pitch }, Line::Tile),
-        ];
-        let (computed, line) = lines.into_iter().min_by_key(|&(computed, _)| computed)?;
+        let (as_one, by_rows) = (whole_blocks((rows - 1) * row_pitch + positions), rows * whole_blocks(positions));
+        let (computed, one_line) = (as_one.min(by_rows), as_one <= by_rows);
 
         let taps = tap_rows * if fold.order() == Order::Pairs { width.kernel.div_ceil(2) } else { width.kernel };
         let row_vectors = (((row_pitch * cell_bytes) >> vector_bytes.ilog2()) + 1) << phase_bits;
-        let staging = strips * (rows + halo_rows) * (2 + row_vectors * (merged_rows + 1));
+        let staging = strips * (rows + halo_rows) * (if merges { 7 } else { 2 } + row_vectors * (merged_rows + 1));
         let folding = ((computed * (taps + 2)) >> lanes.ilog2()) * 3 / 4;
         let emitting = rows * (2 + if step > 1 { columns } else { columns >> lanes.ilog2() });
         let banded = rows < output_height || !whole_rows;
@@ -134,8 +123,8 @@ impl<'a> Layout<'a> {
             plane_pitch,
             strip_pitch,
             phase_pitch: (strips * strip_pitch + span + SLACK_BYTES / cell_bytes).next_multiple_of(64),
-            line,
-            cycles: (staging + folding + emitting).saturating_mul(tiles),
+            one_line,
+            cycles: (8 + (staging + folding + emitting) * 9 / 8).saturating_mul(tiles),
         })
     }
 

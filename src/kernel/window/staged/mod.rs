@@ -1,7 +1,7 @@
 //! The route for any window of modest size.
 //!
 //! A tile of the input is *staged* with its padding, and split by the phases of the stride. In that copy each tap lies at
-//! one distance from every output, so a [`Fold`] runs over rows and planes as over one long line, with its lanes full
+//! one distance from every output, so a [`Fold`] runs over the rows of a plane as over one long line, with its lanes full
 //! however narrow the map is. The few results that fall between rows are dropped when the others are *emitted*.
 
 mod emit;
@@ -20,7 +20,6 @@ use super::fold::{Cell, Element, Fold};
 use super::tiles::Tile;
 use crate::isa::{Simd, Vector, with_simd};
 use emit::emit;
-use layout::Line;
 use stage::stage;
 
 /// `output` begins at element `start` of all the output.
@@ -75,15 +74,11 @@ fn fold_lines<S: Simd, F: Fold>(
 ) {
     let Layout { row_pitch, plane_pitch, sweep, .. } = *layout;
     let row_length = (tile.columns - 1) * layout.step + 1;
-    let plane_length = (tile.rows - 1) * row_pitch + row_length;
-    let (planes, rows, length) = match layout.line {
-        Line::Row => (tile.planes, tile.rows, row_length),
-        Line::Plane => (tile.planes, 1, plane_length),
-        Line::Tile => (1, 1, (tile.planes - 1) * plane_pitch + plane_length),
-    };
+    let (rows, length) =
+        if layout.one_line { (1, (tile.rows - 1) * row_pitch + row_length) } else { (tile.rows, row_length) };
     let (cells, results, lanes) = (cells.as_ptr(), results.as_mut_ptr(), Vector::<S, F::Accumulator>::LANES);
     let mut channel = sweep.channel_of(tile.first.plane);
-    for plane in 0..planes {
+    for plane in 0..tile.planes {
         let state = fold.begin(simd, channel, taps, spare);
         channel = sweep.channel_after(channel);
         for row in 0..rows {

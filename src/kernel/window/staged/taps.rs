@@ -3,12 +3,12 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::layout::Layout;
-use crate::kernel::window::fold::{Order, numbered_width};
+use crate::kernel::window::fold::{Order, is_odd};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Tap {
-    /// Cells from the window's first.
+    /// How far its cell is from the window's first.
     pub offset: u32,
     /// Its place among the weights of a channel.
     pub weight: u32,
@@ -29,8 +29,7 @@ pub struct Taps<'a> {
 }
 
 pub fn list<'a>(layout: &Layout, order: Order, space: &'a mut [Tap]) -> Taps<'a> {
-    let (height, width) = (&layout.sweep.height, &layout.sweep.width);
-    let (phase_bits, numbered_width) = (layout.phase_bits, numbered_width(width));
+    let (width, phase_bits) = (&layout.sweep.width, layout.phase_bits);
     let (partner, total) = (1 << phase_bits, layout.tap_rows * width.kernel);
     // The second list grows down from the end, until the length of the first is known.
     let (mut first, mut second) = (0, total);
@@ -40,7 +39,7 @@ pub fn list<'a>(layout: &Layout, order: Order, space: &'a mut [Tap]) -> Taps<'a>
             let (cell, weight) = (column * width.dilation, row * width.kernel + column);
             let in_second = match order {
                 Order::Rows | Order::Mirrored => false,
-                Order::EvenAndOdd => ((row & height.dilation & numbered_width) ^ cell) & 1 == 1,
+                Order::EvenAndOdd => is_odd(layout.sweep, row, column),
                 Order::Pairs if width.dilation == 1 && column & partner != 0 => continue,
                 Order::Pairs => width.dilation > 1 || column + partner >= width.kernel,
             };
