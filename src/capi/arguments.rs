@@ -24,20 +24,35 @@ pub fn positive<T: TryInto<usize> + Display + Copy>(name: &str, value: T) -> Res
 #[inline(always)]
 pub fn product<const N: usize>(name: &str, dimensions: [usize; N]) -> Result<usize> {
     let elements = dimensions.into_iter().try_fold(1, usize::checked_mul);
-    let elements = elements.or_else(|| dimensions.contains(&0).then_some(0));
+    let elements = elements.or_else(|| {
+        rarely();
+        dimensions.contains(&0).then_some(0)
+    });
     elements.ok_or_else(move || invalid!("{name} has dimensions {dimensions:?}, whose product overflows"))
 }
 
 /// Refuses what cannot be the address of `len` elements.
 #[inline(always)]
 pub fn check_array<T>(name: &str, start: *const T, len: usize) -> Result {
+    if is_array(start, len) { Ok(()) } else { Err(bad_array(name, start, len)) }
+}
+
+#[inline(always)]
+fn is_array<T>(start: *const T, len: usize) -> bool {
     // The bytes up to the end of the address space, or none from null.
     let room = start.addr().wrapping_neg();
-    if len <= isize::MAX as usize / size_of::<T>().max(1) && len * size_of::<T>() < room && start.is_aligned() {
-        return Ok(());
-    }
-    Err(invalid!("{}", BadArray { name, address: start.addr(), len, alignment: align_of::<T>() }))
+    len <= isize::MAX as usize / size_of::<T>().max(1) && len * size_of::<T>() < room && start.is_aligned()
 }
+
+#[inline(always)]
+fn bad_array<T>(name: &str, start: *const T, len: usize) -> crate::Error {
+    invalid!("{}", BadArray { name, address: start.addr(), len, alignment: align_of::<T>() })
+}
+
+/// Keeps a branch out of the way of a small call.
+#[cold]
+#[inline]
+fn rarely() {}
 
 /// Works out the reason only when it is printed, which keeps that code out of every export.
 struct BadArray<'a> {
@@ -63,10 +78,11 @@ impl Display for BadArray<'_> {
 /// An address from which a slice of `len` elements can be made.
 #[inline(always)]
 fn slice_start<T>(name: &str, start: *mut T, len: usize) -> Result<*mut T> {
-    if len == 0 {
-        return Ok(ptr::dangling_mut());
+    if is_array(start, len) {
+        return Ok(start);
     }
-    check_array(name, start, len).map(|()| start)
+    rarely();
+    if len == 0 { Ok(ptr::dangling_mut()) } else { Err(bad_array(name, start, len)) }
 }
 
 /// An input array. An empty one may have any address, even null.
@@ -128,15 +144,15 @@ pub unsafe fn operand<'a, T>(
     output: *const T,
     len: usize,
 ) -> Result<Operand<'a, T>> {
-    if start == output && !start.is_null() {
+    let (address, distance) = (slice_start(name, start.cast_mut(), len)?, start.addr().wrapping_sub(output.addr()));
+    if distance == 0 {
         return Ok(Operand::Output);
     }
-    // SAFETY: the caller's promise.
-    let slice = unsafe { input(name, start, len) }?;
-    if start.addr().abs_diff(output.addr()) < size_of_val(slice) {
+    if distance < len * size_of::<T>() || distance.wrapping_neg() < len * size_of::<T>() {
         return Err(partial_overlap(name, start.addr(), output_name, output.addr()));
     }
-    Ok(Operand::Slice(slice))
+    // SAFETY: the check, and the caller's promise.
+    Ok(Operand::Slice(unsafe { slice::from_raw_parts(address, len) }))
 }
 
 #[inline(always)]

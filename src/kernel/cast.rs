@@ -152,12 +152,59 @@ fn halves<S: Simd, F: Source, H: Half>(step: Step<S, F::Bits>) -> [Vector<S, u16
     [H::narrow_pair([F::load_f32(step, 0, Some(BITS_FOR_HALVES)), F::load_f32(step, 1, Some(BITS_FOR_HALVES))])]
 }
 
+/// Rounding to f32 first is harmless unless it lands halfway between two bf16, and without such ties the rest is quick.
+#[inline(always)]
+fn doubles_to_bf16<S: Simd, F: Source>(step: Step<S, F::Bits>) -> [Vector<S, u16>; 1] {
+    let (low, high) = (F::load_f32(step, 0, None), F::load_f32(step, 1, None));
+    let (simd, nan) = (low.simd(), maybe_nan(low, high));
+    let (half, kept) = (Vector::splat(simd, 0x8000), Vector::splat(simd, 0xFFFF_0000));
+    let (low, high) = (low.cast::<u32>() + half, high.cast::<u32>() + half);
+    let ties = (low.cast::<u16>().min(high.cast()).cast::<u32>() | kept).equal(kept);
+    if (ties | nan).any() {
+        return halves::<S, F, bf16>(step);
+    }
+    [low.cast::<u16>().unzip_odd(high.cast()).in_order::<2>()]
+}
+
+/// Where no NaN needs care, the rounding is done in 16-bit lanes, of which there are twice as many.
+#[inline(always)]
+fn singles_to_bf16<S: Simd, F: Source>(step: Step<S, F::Bits>) -> [Vector<S, u16>; 1] {
+    const EVEN_THEN_ODD: [u8; 16] = [0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15];
+    let (low, high) = (F::load_f32(step, 0, None), F::load_f32(step, 1, None));
+    if maybe_nan(low, high).any() {
+        return [bf16::narrow_pair([low, high])];
+    }
+    let alternating = bf16::join_computed([low, high]).cast::<u8>();
+    [alternating.shuffle_bytes(Vector::splat_block(low.simd(), &EVEN_THEN_ODD)).in_order::<2>().cast()]
+}
+
+/// A mask of the lanes where either is NaN, or they are opposite infinities.
+#[inline(always)]
+fn maybe_nan<S: Simd>(a: Floats<S>, b: Floats<S>) -> Vector<S, u32> {
+    (a + b).equal(a + b).cast() ^ Vector::splat(a.simd(), u32::MAX)
+}
+
+/// An instruction set either saturates as is wanted or gives the lowest integer, so only that result needs a second look.
+#[inline(always)]
+fn singles_to_i32<S: Simd, F: Source>(simd: S, step: Step<S, F::Bits>) -> [Vector<S, i32>; 4] {
+    let mut integers = [Vector::zero(simd); 4];
+    for part in 0..4 {
+        integers[part] = F::load_f32(step, part, None).truncate_to_i32();
+    }
+    let (lowest, [a, b, c, d]) = (Vector::splat(simd, i32::MIN), integers);
+    if a.min(b).min(c.min(d)).equal(lowest).any() {
+        for part in 0..4 {
+            let values = F::load_f32(step, part, None);
+            let too_high = integers[part].equal(lowest) & values.greater(Vector::zero(simd)).cast();
+            integers[part] = (integers[part] ^ too_high) & values.equal(values).cast();
+        }
+    }
+    integers
+}
+
 /// With [`Operand::Output`], the output's bytes are the input's elements.
 #[inline(always)]
-fn streams<'a, In: Lane, Out: Lane>(
-    input: Operand<'a, u8>,
-    output: &'a mut [u8],
-) -> Streams<'a, In, Out, [Operand<'a, In>; 1]> {
+fn streams<'a, In: Lane, Out: Lane>(input: Operand<'a, u8>, output: &'a mut [u8]) -> Streams<'a, In, Out, 1> {
     match input {
         Operand::Slice(input) => Streams::new([Operand::Slice(cast_slice(input))], cast_slice_mut(output)),
         Operand::Output => Streams::in_place(cast_slice_mut(output)),
@@ -207,13 +254,21 @@ fn cast_from<F: Source, const FROM: u8>(input: Operand<u8>, to: DType, output: &
             let all = [small_integers::<_, F>(step, 0), small_integers::<_, F>(step, 1)];
             [Saturator::new(simd, Saturation { signed, ..Saturation::default() }).packed_words(all).in_order::<2>()]
         }),
-        DType::I32 => map!(input, output, |simd, step| each_value::<_, F, _, 1>(step, Truncate::to_i32)),
+        DType::I32 if const { size_of::<F::Exact>() == 4 } => {
+            map!(input, output, |simd, step| singles_to_i32::<_, F>(simd, step))
+        }
+        DType::I32 if const { size_of::<F::Exact>() == 8 } => {
+            map!(input, output, |simd, step| each_value::<_, F, _, 1>(step, Truncate::to_i32))
+        }
         DType::U32 => map!(input, output, |simd, step| each_value::<_, F, _, 1>(step, Truncate::to_u32)),
         DType::I64 => map!(input, output, |simd, step| each_value::<_, F, _, 2>(step, Truncate::to_i64)),
         DType::U64 => map!(input, output, |simd, step| each_value::<_, F, _, 2>(step, Truncate::to_u64)),
         DType::F16 if const { FROM != DType::F16 as u8 } => map!(input, output, |simd, step| halves::<_, F, f16>(step)),
-        DType::Bf16 if const { FROM != DType::Bf16 as u8 } => {
-            map!(input, output, |simd, step| halves::<_, F, bf16>(step))
+        DType::Bf16 if const { FROM == DType::F64 as u8 } => {
+            map!(input, output, |simd, step| doubles_to_bf16::<_, F>(step))
+        }
+        DType::Bf16 if const { FROM != DType::Bf16 as u8 && FROM != DType::F64 as u8 } => {
+            map!(input, output, |simd, step| singles_to_bf16::<_, F>(step))
         }
         DType::F32 if const { FROM != DType::F32 as u8 } => {
             map!(input, output, |simd, step| [F::load_f32(step, 0, None)])

@@ -32,30 +32,6 @@ pub trait Real: Pod + Send + Sync {
     /// # Safety
     /// `target` must be writable for the elements that are written.
     unsafe fn write_pair_first<S: Simd>(values: [Floats<S>; 2], target: *mut Self, count: usize);
-
-    /// # Safety
-    /// `source` must be readable for as many elements as the result has.
-    #[inline(always)]
-    unsafe fn read<S: Simd>(simd: S, source: *const Self) -> Floats<S> {
-        // SAFETY: the caller's promise.
-        unsafe { Self::read_first(simd, source, usize::MAX) }
-    }
-
-    /// # Safety
-    /// `target` must be writable for as many elements as `values` has.
-    #[inline(always)]
-    unsafe fn write<S: Simd>(values: Floats<S>, target: *mut Self) {
-        // SAFETY: the caller's promise.
-        unsafe { Self::write_first(values, target, usize::MAX) }
-    }
-
-    /// # Safety
-    /// `target` must be writable for as many elements as `values` have.
-    #[inline(always)]
-    unsafe fn write_pair<S: Simd>(values: [Floats<S>; 2], target: *mut Self) {
-        // SAFETY: the caller's promise.
-        unsafe { Self::write_pair_first(values, target, usize::MAX) }
-    }
 }
 
 /// `f16` or `bf16`, as bits in a register.

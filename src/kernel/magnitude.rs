@@ -84,6 +84,10 @@ pub fn largest_in_columns<T: Integer>(values: &[T], rows: usize, stride: usize, 
     split_range(rows, columns * size_of::<T>(), |range| {
         // Short rows are read several at a time, as one.
         let joined = if stride == columns { (COLUMNS_AT_ONCE / columns).min(range.len() / 16).max(1) } else { 1 };
+        // Memory delivers whole rows fastest, and a lone task can keep their maxima in place.
+        if joined == 1 && range.len() == rows {
+            return raise(&mut shared.lock().unwrap_or_else(PoisonError::into_inner), values, rows - 1, 1, stride);
+        }
         let mut own = [T::default(); COLUMNS_AT_ONCE];
         for first in (0..columns).step_by(COLUMNS_AT_ONCE) {
             let width = COLUMNS_AT_ONCE.min(columns - first);

@@ -1,8 +1,5 @@
 //! The loops that do the arithmetic, each written once for all instruction sets.
 
-// Removed once the operations that use these have landed.
-#![allow(dead_code)]
-
 pub mod activations;
 pub mod arithmetic;
 pub mod cast;

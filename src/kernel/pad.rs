@@ -7,7 +7,7 @@ use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
 use super::elementwise::workers_and_tasks;
 use super::spreader::Spreader;
 use crate::error::Result;
-use crate::isa::{Simd, Vector, with_simd};
+use crate::isa::{Simd, Vector, opaque, with_simd};
 use crate::shape::Axis;
 use crate::threads::Threads;
 
@@ -76,9 +76,12 @@ impl<T: Pod + Send + Sync> Plane<'_, T> {
             each_row!(cells, cells, |source, row| spreader.spread(cast_slice(source), cast_slice_mut(row)));
         } else {
             each_row!(cells, 0, |source, row| {
-                for index in 0..count {
+                let mut cell = 0;
+                for &element in &source[..count] {
                     // SAFETY: the row has `cells` cells, of which the last element takes the last.
-                    unsafe { *row.get_unchecked_mut(index * (insert + 1)) = source[index] };
+                    unsafe { *row.get_unchecked_mut(cell) = element };
+                    // Otherwise the compiler makes a scatter of this, which is slower.
+                    cell = opaque(cell.wrapping_add(insert + 1));
                 }
             });
         }

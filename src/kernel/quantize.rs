@@ -179,13 +179,10 @@ impl<'a, W: Weight, Q: Integer> Scales<'a, W, Q> {
             for (index, output) in output.chunks_mut(SPREAD).enumerate() {
                 let (first, input) = (first + index * SPREAD, &input[index * SPREAD..][..output.len()]);
                 let factors = &self.factors[first / self.length..(first + input.len()).div_ceil(self.length)];
-                for (row, &factor) in factors.iter().enumerate() {
-                    // What a row writes beyond its end, the next overwrites.
-                    for block in
-                        spread[row * self.length..][..SHORT_ROW].chunks_exact_mut(16).take(self.length.div_ceil(16))
-                    {
-                        block.fill(factor);
-                    }
+                match self.length {
+                    ..=8 => spread_factors::<8>(factors, self.length, &mut spread),
+                    9..=32 => spread_factors::<32>(factors, self.length, &mut spread),
+                    _ => spread_factors::<SHORT_ROW>(factors, self.length, &mut spread),
                 }
                 Scaled::<W, Q, _>::by(&spread[first % self.length..]).apply(simd, input, output, 0);
             }
@@ -217,5 +214,13 @@ impl<'a, W: Weight, Q: Integer> Scales<'a, W, Q> {
             let scaled = value * Q::HIGHEST.to_i64() as f64 / f64::from(self.maxima[channel]);
             *output = Q::from_low_bits(scaled.round_ties_even() as i64);
         }
+    }
+}
+
+/// Repeats each factor `length` times. It writes `WIDTH` copies, of which the next factor overwrites the excess.
+#[inline(always)]
+fn spread_factors<const WIDTH: usize>(factors: &[f32], length: usize, spread: &mut [f32]) {
+    for (row, &factor) in factors.iter().enumerate() {
+        spread[row * length..][..WIDTH].fill(factor);
     }
 }

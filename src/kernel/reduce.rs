@@ -5,94 +5,182 @@ use std::marker::PhantomData;
 use half::{bf16, f16};
 
 use super::convert::Half;
-use super::elementwise::Streams;
+use super::elementwise::{CACHE_LINE, Streams, UNCACHED_BYTES, workers_and_tasks};
 use crate::dtype::DType;
-use crate::isa::{Lane, Simd, Vector, with_simd};
+use crate::error::Result;
+use crate::isa::{Lane, Simd, Vector, finish_streaming, opaque, prefetch, with_simd};
 use crate::numeric::Reduction;
 use crate::operand::Operand;
+use crate::threads::Threads;
 
 type Bytes<S> = Vector<S, u8>;
 type Inputs<'a> = &'a [Operand<'a, u8>];
 
-/// Accumulators over which the walk through a list of inputs is spread.
+/// Accumulators over which the walk through a list of inputs is spread, and the most bytes that they hold.
 const ACCUMULATORS: usize = 4;
+const STEP_BYTES: usize = ACCUMULATORS * CACHE_LINE;
+const AHEAD_BYTES: usize = 2 << 10;
 
-/// Folds two or more inputs from left to right. They have the output's length, a whole number of elements.
-#[inline(always)]
-pub fn reduce(reduction: Reduction, dtype: DType, inputs: Inputs, output: &mut [u8]) {
-    let kernel = match (reduction, dtype) {
-        (Reduction::Sum, DType::Bool) => run::<Truth<true>>,
-        (Reduction::Sum, DType::I8 | DType::U8) => run::<Sum<u8>>,
-        (Reduction::Sum, DType::I16 | DType::U16) => run::<Sum<u16>>,
-        (Reduction::Sum, DType::I32 | DType::U32) => run::<Sum<u32>>,
-        (Reduction::Sum, DType::I64 | DType::U64) => run::<Sum<u64>>,
-        (Reduction::Sum, DType::F16) => run::<HalfSum<f16>>,
-        (Reduction::Sum, DType::Bf16) => run::<HalfSum<bf16>>,
-        (Reduction::Sum, DType::F32 | DType::Complex64) => run::<Sum<f32>>,
-        (Reduction::Sum, DType::F64) => run::<Sum<f64>>,
-        (Reduction::Max, _) => extreme::<true>(dtype),
-        (Reduction::Min, _) => extreme::<false>(dtype),
-    };
-    kernel(inputs, output);
+/// The loops of one [`Combine`].
+#[derive(Clone, Copy)]
+struct Kernel {
+    pair: fn(&mut Streams<u8, u8, 2>),
+    many: fn(Inputs, usize, &mut [u8], bool),
 }
 
+/// The buffers have one length, a whole number of elements.
 #[inline(always)]
-fn extreme<const MAX: bool>(dtype: DType) -> fn(Inputs, &mut [u8]) {
-    match dtype {
-        DType::Bool => run::<Truth<MAX>>,
-        DType::I8 => run::<Extreme<i8, MAX>>,
-        DType::I16 => run::<Extreme<i16, MAX>>,
-        DType::I32 => run::<Extreme<i32, MAX>>,
-        DType::I64 => run::<Extreme<i64, MAX>>,
-        DType::U8 => run::<Extreme<u8, MAX>>,
-        DType::U16 => run::<Extreme<u16, MAX>>,
-        DType::U32 => run::<Extreme<u32, MAX>>,
-        DType::U64 => run::<Extreme<u64, MAX>>,
-        DType::F16 => run::<HalfExtreme<f16, MAX>>,
-        DType::Bf16 => run::<HalfExtreme<bf16, MAX>>,
-        DType::F32 => run::<Extreme<f32, MAX>>,
-        DType::F64 => run::<Extreme<f64, MAX>>,
-        DType::Complex64 => run::<ComplexExtreme<MAX>>,
+pub fn reduce(reduction: Reduction, dtype: DType, inputs: [Operand<u8>; 2], output: &mut [u8]) {
+    let pair = kernel(reduction, dtype).pair;
+    Streams::new(inputs, output).split(
+        #[inline(always)]
+        move |mut part| pair(&mut part),
+    );
+}
+
+/// Folds two or more inputs from left to right.
+pub fn reduce_many(reduction: Reduction, dtype: DType, inputs: Inputs, output: &mut [u8]) -> Result {
+    let (kernel, bytes) = (kernel(reduction, dtype), output.len().saturating_mul(inputs.len() + 1));
+    let (workers, tasks) = workers_and_tasks(bytes);
+    let share = output.len().div_ceil(tasks).next_multiple_of(STEP_BYTES);
+    Threads::Pool.for_each_chunk(workers, output, share, 0, |task, output, _| {
+        let to_line = (output.as_ptr().addr().wrapping_neg() % CACHE_LINE) & dtype.size().wrapping_neg();
+        let (head, rest) = output.split_at_mut(to_line.min(output.len()));
+        let (body, tail) = rest.split_at_mut(rest.len() / STEP_BYTES * STEP_BYTES);
+        let start = task * share;
+        kernel.in_pairs(inputs, start, head);
+        (kernel.many)(inputs, start + head.len(), body, bytes >= UNCACHED_BYTES);
+        kernel.in_pairs(inputs, start + head.len() + body.len(), tail);
+    })
+}
+
+impl Kernel {
+    const fn of<C: Combine>() -> Self {
+        Self { pair: run_pair::<C>, many: run_many::<C> }
+    }
+
+    /// Folds less than a step, from byte `start` of the inputs.
+    fn in_pairs(self, inputs: Inputs, start: usize, output: &mut [u8]) {
+        if output.is_empty() {
+            return;
+        }
+        let totals = &mut [0; STEP_BYTES][..output.len()];
+        let part = |index: usize| match inputs[index] {
+            Operand::Slice(input) => Operand::Slice(&input[start..][..output.len()]),
+            Operand::Output => Operand::Slice(output),
+        };
+        for index in 1..inputs.len() {
+            let so_far = if index == 1 { part(0) } else { Operand::Output };
+            (self.pair)(&mut Streams::new([so_far, part(index)], totals));
+        }
+        output.copy_from_slice(totals);
     }
 }
 
-fn run<C: Combine>(inputs: Inputs, output: &mut [u8]) {
-    let &[a, b] = inputs else { return run_many::<C>(inputs, output) };
-    Streams::new([a, b], output).in_groups(C::BYTES).split(
-        #[inline(always)]
-        |part| {
-            with_simd!(|simd| part.map(
-                simd,
-                #[inline(always)]
-                |step| [C::combine(step.load(0, 0), step.load(1, 0))]
-            ));
-        },
-    );
+#[inline(always)]
+fn kernel(reduction: Reduction, dtype: DType) -> Kernel {
+    match (reduction, dtype) {
+        (Reduction::Sum, DType::Bool) => Kernel::of::<Truth<true>>(),
+        (Reduction::Sum, DType::I8 | DType::U8) => Kernel::of::<Sum<u8>>(),
+        (Reduction::Sum, DType::I16 | DType::U16) => Kernel::of::<Sum<u16>>(),
+        (Reduction::Sum, DType::I32 | DType::U32) => Kernel::of::<Sum<u32>>(),
+        (Reduction::Sum, DType::I64 | DType::U64) => Kernel::of::<Sum<u64>>(),
+        (Reduction::Sum, DType::F16) => Kernel::of::<HalfSum<f16>>(),
+        (Reduction::Sum, DType::Bf16) => Kernel::of::<HalfSum<bf16>>(),
+        (Reduction::Sum, DType::F32 | DType::Complex64) => Kernel::of::<Sum<f32>>(),
+        (Reduction::Sum, DType::F64) => Kernel::of::<Sum<f64>>(),
+        (Reduction::Max, _) => extreme::<true>(dtype),
+        (Reduction::Min, _) => extreme::<false>(dtype),
+    }
 }
 
-#[inline(never)]
-fn run_many<C: Combine>(inputs: Inputs, output: &mut [u8]) {
-    Streams::new(inputs, output).in_groups(C::BYTES).split(
+#[inline(always)]
+fn extreme<const MAX: bool>(dtype: DType) -> Kernel {
+    match dtype {
+        DType::Bool => Kernel::of::<Truth<MAX>>(),
+        DType::I8 => Kernel::of::<Extreme<i8, MAX>>(),
+        DType::I16 => Kernel::of::<Extreme<i16, MAX>>(),
+        DType::I32 => Kernel::of::<Extreme<i32, MAX>>(),
+        DType::I64 => Kernel::of::<Extreme<i64, MAX>>(),
+        DType::U8 => Kernel::of::<Extreme<u8, MAX>>(),
+        DType::U16 => Kernel::of::<Extreme<u16, MAX>>(),
+        DType::U32 => Kernel::of::<Extreme<u32, MAX>>(),
+        DType::U64 => Kernel::of::<Extreme<u64, MAX>>(),
+        DType::F16 => Kernel::of::<HalfExtreme<f16, MAX>>(),
+        DType::Bf16 => Kernel::of::<HalfExtreme<bf16, MAX>>(),
+        DType::F32 => Kernel::of::<Extreme<f32, MAX>>(),
+        DType::F64 => Kernel::of::<Extreme<f64, MAX>>(),
+        DType::Complex64 => Kernel::of::<ComplexExtreme<MAX>>(),
+    }
+}
+
+fn run_pair<C: Combine>(streams: &mut Streams<u8, u8, 2>) {
+    with_simd!(|simd| streams.reborrow().map_groups(
+        simd,
+        C::BYTES,
         #[inline(always)]
-        |part| {
-            with_simd!(|simd| part.map(
-                simd,
-                #[inline(always)]
-                |step| {
-                    let mut totals = [Vector::zero(simd); ACCUMULATORS];
-                    for part in 0..ACCUMULATORS {
-                        totals[part] = step.load(0, part);
-                    }
-                    for input in 1..step.inputs() {
-                        for part in 0..ACCUMULATORS {
-                            totals[part] = C::combine(totals[part], step.load(input, part));
-                        }
-                    }
-                    totals
+        |step| [C::combine(step.load(0, 0), step.load(1, 0))]
+    ));
+}
+
+/// Folds whole steps, from byte `start` of the inputs. Having no other case keeps its many copies small.
+fn run_many<C: Combine>(inputs: Inputs, start: usize, output: &mut [u8], uncached: bool) {
+    assert!(inputs.iter().all(|input| !matches!(input, Operand::Slice(slice) if slice.len() < start + output.len())));
+    let (steps, target) = (output.len() / STEP_BYTES, output.as_mut_ptr());
+    let in_place = inputs.iter().any(|input| matches!(input, Operand::Output));
+    let streamed = uncached && !in_place && target.addr().is_multiple_of(CACHE_LINE);
+    // SAFETY: every buffer has the steps, and a streamed one is aligned.
+    with_simd!(|simd| unsafe { fold_steps::<_, C>(simd, inputs, start, target, steps, [uncached, streamed]) });
+    if streamed {
+        finish_streaming();
+    }
+}
+
+/// # Safety
+/// The inputs have so many steps from `start` on, and so has `target`, which is aligned if it is `streamed`.
+#[inline(always)]
+unsafe fn fold_steps<S: Simd, C: Combine>(
+    simd: S,
+    inputs: Inputs,
+    start: usize,
+    target: *mut u8,
+    steps: usize,
+    [uncached, streamed]: [bool; 2],
+) {
+    let first_byte = |input: &Operand<u8>| match input {
+        Operand::Slice(slice) => slice.as_ptr().wrapping_add(start),
+        Operand::Output => target.cast_const(),
+    };
+    // The hardware falls behind on several streams that take turns.
+    let fetch_ahead = |source: *const u8| {
+        for line in 0..if uncached { ACCUMULATORS * S::BYTES / CACHE_LINE } else { 0 } {
+            prefetch(source.wrapping_add(AHEAD_BYTES + line * CACHE_LINE));
+        }
+    };
+    for at in (0..steps * STEP_BYTES).step_by(ACCUMULATORS * S::BYTES) {
+        let mut totals = [Vector::zero(simd); ACCUMULATORS];
+        // SAFETY: the caller's promise.
+        unsafe {
+            fetch_ahead(first_byte(&inputs[0]).add(at));
+            for part in 0..ACCUMULATORS {
+                totals[part] = Vector::read(simd, first_byte(&inputs[0]).add(at + part * S::BYTES));
+            }
+            // Hiding the index keeps the compiler from unrolling the loop.
+            let mut index = 1;
+            while index < inputs.len() {
+                let source = first_byte(&inputs[index]).add(at);
+                fetch_ahead(source);
+                for part in 0..ACCUMULATORS {
+                    totals[part] = C::combine(totals[part], Vector::read(simd, source.add(part * S::BYTES)));
                 }
-            ));
-        },
-    );
+                index = opaque(index + 1);
+            }
+            for part in 0..ACCUMULATORS {
+                let target = target.add(at + part * S::BYTES);
+                if streamed { totals[part].stream(target) } else { totals[part].write(target) }
+            }
+        }
+    }
 }
 
 /// One operation on one type of element.

@@ -6,7 +6,7 @@ use crate::isa::{Integer, with_simd};
 use crate::numeric::Saturation;
 use crate::operand::Operand;
 
-type Unary<'a, In, Out> = Streams<'a, In, Out, [Operand<'a, In>; 1]>;
+type Unary<'a, In, Out> = Streams<'a, In, Out, 1>;
 
 #[inline(always)]
 pub fn saturate_to_bytes(streams: Unary<i32, i8>, saturation: Saturation) {

@@ -24,7 +24,7 @@ use crate::operand::Operand;
 pub fn reduce(reduction: Reduction, dtype: DType, input: Operand<u8>, output: &mut [u8]) -> Result {
     check_whole_elements("output", dtype, output.len())?;
     input.check_length("input", output.len())?;
-    kernel::reduce::reduce(reduction, dtype, &[Operand::Output, input], output);
+    kernel::reduce::reduce(reduction, dtype, [Operand::Output, input], output);
     Ok(())
 }
 
@@ -37,8 +37,9 @@ pub fn reduce_many(reduction: Reduction, dtype: DType, inputs: &[Operand<u8>], o
     match *inputs {
         [] => return Err(invalid!("inputs is empty; there must be at least 1")),
         // The maximum of a value and itself is its own bits, or for bool 0 or 1.
-        [only] => kernel::reduce::reduce(Reduction::Max, dtype, &[only, only], output),
-        _ => kernel::reduce::reduce(reduction, dtype, inputs, output),
+        [only] => kernel::reduce::reduce(Reduction::Max, dtype, [only, only], output),
+        [a, b] => kernel::reduce::reduce(reduction, dtype, [a, b], output),
+        _ => kernel::reduce::reduce_many(reduction, dtype, inputs, output)?,
     }
     Ok(())
 }

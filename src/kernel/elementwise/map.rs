@@ -2,7 +2,6 @@
 
 use super::{Streams, UNROLL};
 use crate::isa::{Lane, Simd, Vector, finish_streaming};
-use crate::operand::Operand;
 
 /// Steps from which it pays to begin with a partial one, so that no later store straddles cache lines.
 const STEPS_TO_ALIGN: usize = 24;
@@ -11,8 +10,7 @@ const STEPS_TO_ALIGN: usize = 24;
 #[derive(Clone, Copy)]
 pub struct Step<'a, S, In> {
     simd: S,
-    inputs: &'a [Operand<'a, In>],
-    output: *const In,
+    inputs: &'a [*const In],
     position: usize,
     /// Elements of a whole step: a constant, so that checks against it cost nothing.
     width: usize,
@@ -27,12 +25,6 @@ impl<S: Simd, In: Lane> Step<'_, S, In> {
         self.position
     }
 
-    /// How many inputs there are.
-    #[inline(always)]
-    pub fn inputs(self) -> usize {
-        self.inputs.len()
-    }
-
     /// The step's `part`th vector of an input.
     #[inline(always)]
     pub fn load(self, input: usize, part: usize) -> Vector<S, In> {
@@ -44,7 +36,7 @@ impl<S: Simd, In: Lane> Step<'_, S, In> {
     pub fn load_for<Wide: Lane>(self, input: usize, part: usize) -> Vector<S, In> {
         let lanes = Vector::<S, Wide>::LANES;
         assert!(size_of::<Wide>() >= size_of::<In>() && part < self.width / lanes);
-        let source = self.start(input).wrapping_add(part * lanes);
+        let source = self.inputs[input].wrapping_add(self.position + part * lanes);
         // SAFETY: the run lies within the step, whose elements `map` has found in every input.
         unsafe {
             match self.partial {
@@ -56,21 +48,12 @@ impl<S: Simd, In: Lane> Step<'_, S, In> {
     }
 
     #[inline(always)]
-    fn start(self, input: usize) -> *const In {
-        let first = match self.inputs[input] {
-            Operand::Slice(slice) => slice.as_ptr(),
-            Operand::Output => self.output,
-        };
-        first.wrapping_add(self.position)
-    }
-
-    #[inline(always)]
     fn at(self, position: usize) -> Self {
         Self { position, ..self }
     }
 }
 
-impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> Streams<'a, In, Out, Inputs> {
+impl<In: Lane, Out: Lane, const INPUTS: usize> Streams<'_, In, Out, INPUTS> {
     /// Fills the output, `VECTORS` vectors to a step. Steps may overlap and come in any order, so `kernel` must be pure.
     #[inline(always)]
     pub fn map<S: Simd, const VECTORS: usize>(
@@ -78,15 +61,26 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
         simd: S,
         kernel: impl Fn(Step<S, In>) -> [Vector<S, Out>; VECTORS],
     ) {
+        self.map_groups(simd, 1, kernel);
+    }
+
+    /// Keeps each `group` of elements within one vector. It is a power of two up to 16 bytes that divides the length.
+    #[inline(always)]
+    pub fn map_groups<S: Simd, const VECTORS: usize>(
+        self,
+        simd: S,
+        group: usize,
+        kernel: impl Fn(Step<S, In>) -> [Vector<S, Out>; VECTORS],
+    ) {
         let (output, mut position, end) = (self.output, self.range.start, self.range.end);
         let (lanes, width) = (Vector::<S, Out>::LANES, VECTORS * Vector::<S, Out>::LANES);
         let inputs = self.inputs;
-        let step = Step { simd, inputs: inputs.as_ref(), output: output.cast(), position, width, partial: None };
+        let step = Step { simd, inputs: &inputs, position, width, partial: None };
 
         let count = end - position;
         if count < width || count >= STEPS_TO_ALIGN * width {
             let to_boundary = output.wrapping_add(position).addr().wrapping_neg() % S::BYTES / size_of::<Out>();
-            let head = if count < width { count } else { to_boundary & self.group.wrapping_neg() };
+            let head = if count < width { count } else { to_boundary & group.wrapping_neg() };
             if head > 0 {
                 let vectors = kernel(Step { partial: Some(head), ..step });
                 for part in 0..VECTORS {

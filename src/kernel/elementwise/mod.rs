@@ -13,16 +13,13 @@ mod scan;
 mod split;
 mod streams;
 
-#[allow(unused_imports)]
-pub use {
-    map::Step,
-    scan::{find, fold},
-    split::{fold_parts, split_range, workers_and_tasks},
-    streams::Streams,
-};
+pub use map::Step;
+pub use scan::{find, fold};
+pub use split::{fold_parts, split_range, workers_and_tasks};
+pub use streams::Streams;
 
 /// Vectors of each stream that one turn of a loop handles.
 const UNROLL: usize = 4;
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 /// Bytes of all streams together from which they are taken to come from memory, and not to fit the caches afterwards.
-const UNCACHED_BYTES: usize = 24 << 20;
+pub const UNCACHED_BYTES: usize = 24 << 20;

@@ -7,20 +7,15 @@ use super::CACHE_LINE;
 use crate::threads::Threads;
 
 /// Below this, the buffers fit the caller's own caches, from which another core would have to fetch them.
-const THREADED_BYTES: usize = 2 << 20;
+pub const THREADED_BYTES: usize = 2 << 20;
 /// Roughly what one core moves to and from the shared cache.
 const BYTES_PER_NANO: u64 = 64;
 /// Enough that a worker which starts late holds nobody up.
 const TASKS_PER_WORKER: usize = 8;
 
 /// Covers `0..count` with disjoint ranges, on several threads if `element_bytes` for each element make that pay.
-#[inline(always)]
 pub fn split_range(count: usize, element_bytes: usize, task: impl Fn(Range<usize>) + Sync) {
-    if count * element_bytes < THREADED_BYTES {
-        task(0..count);
-    } else {
-        share(count, element_bytes, &move |range| task(range));
-    }
+    if count * element_bytes < THREADED_BYTES { task(0..count) } else { share(count, element_bytes, &task) }
 }
 
 /// As [`split_range`], for tasks whose results `merge` combines in any order.

@@ -3,41 +3,37 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::split::THREADED_BYTES;
 use super::{UNCACHED_BYTES, split_range};
 use crate::isa::Lane;
 use crate::operand::Operand;
 
 /// Inputs of `In` and an output of `Out` with equally many elements, or a part of them.
-///
-/// `Inputs` is an array of [`Operand`], or a slice when their number is not known in advance.
-pub struct Streams<'a, In, Out, Inputs> {
-    pub(super) inputs: Inputs,
+pub struct Streams<'a, In, Out, const INPUTS: usize> {
+    pub(super) inputs: [*const In; INPUTS],
     pub(super) output: *mut Out,
     pub(super) range: Range<usize>,
     /// Whether the output is written past the caches.
     pub(super) streamed: bool,
-    /// Every step starts at a multiple of this many elements.
-    pub(super) group: usize,
     borrows: PhantomData<(&'a [In], &'a mut [Out])>,
 }
 
-impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> Streams<'a, In, Out, Inputs> {
+impl<'a, In: Lane, Out: Lane, const INPUTS: usize> Streams<'a, In, Out, INPUTS> {
     /// # Panics
     /// If an input's length is not the output's, or [`Operand::Output`] is read as another size of element.
     #[inline(always)]
-    pub fn new(inputs: Inputs, output: &'a mut [Out]) -> Self {
-        assert!(inputs.as_ref().iter().all(|input| match input {
-            Operand::Slice(slice) => slice.len() == output.len(),
-            Operand::Output => size_of::<In>() == size_of::<Out>(),
-        }));
-        Self::from_checked(inputs, output.as_mut_ptr(), output.len())
-    }
-
-    #[inline(always)]
-    fn from_checked(inputs: Inputs, output: *mut Out, count: usize) -> Self {
-        let streams = Self { inputs, output, range: 0..count, streamed: false, group: 1, borrows: PhantomData };
-        let bytes = count * streams.element_bytes();
-        streams.within(bytes)
+    pub fn new(operands: [Operand<'a, In>; INPUTS], output: &'a mut [Out]) -> Self {
+        let (count, output) = (output.len(), output.as_mut_ptr());
+        let mut inputs = [output.cast_const().cast(); INPUTS];
+        for index in 0..INPUTS {
+            if let Operand::Slice(slice) = operands[index] {
+                assert!(slice.len() == count);
+                inputs[index] = slice.as_ptr();
+            } else {
+                assert!(size_of::<In>() == size_of::<Out>());
+            }
+        }
+        Self { inputs, output, range: 0..count, streamed: false, borrows: PhantomData }
     }
 
     /// Says that these are a piece, such as a row, of an operation that touches `bytes` in all.
@@ -47,26 +43,35 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
         Self { streamed: bytes >= UNCACHED_BYTES && !self.is_in_place(), ..self }
     }
 
-    /// Keeps each `group` of elements within one vector. It is a power of two up to 16 bytes that divides the length.
+    /// The same streams, for a kernel that takes them by reference.
     #[inline(always)]
-    pub fn in_groups(self, group: usize) -> Self {
-        Self { group, ..self }
+    pub fn reborrow(&mut self) -> Streams<'_, In, Out, INPUTS> {
+        self.part(self.range.clone())
     }
 
     /// Hands disjoint parts to `task`: on several threads if that pays, and otherwise the whole on this one.
     #[inline(always)]
     pub fn split(self, task: impl Fn(Self) + Sync) {
+        if self.range.end < THREADED_BYTES / (INPUTS * size_of::<In>() + size_of::<Out>()) {
+            task(self);
+        } else {
+            self.part(self.range.clone()).split_large(&move |part| task(part));
+        }
+    }
+
+    /// Marked cold, because only a small call would notice where its code lies.
+    #[cold]
+    #[inline(never)]
+    fn split_large(self, task: &(dyn Fn(Self) + Sync)) {
         // Narrowing in place overwrites what earlier parts have yet to read.
         if size_of::<In>() != size_of::<Out>() && self.is_in_place() {
             return task(self);
         }
-        let (first, count, element_bytes) = (self.range.start, self.range.len(), self.element_bytes());
-        split_range(
-            count,
-            element_bytes,
-            #[inline(always)]
-            move |part| task(self.part(first + part.start..first + part.end)),
-        );
+        let apart = self.inputs.iter().filter(|input| input.addr() != self.output.addr()).count();
+        let (first, count) = (self.range.start, self.range.end - self.range.start);
+        let element_bytes = apart * size_of::<In>() + size_of::<Out>();
+        let whole = self.within(count * element_bytes);
+        split_range(count, element_bytes, |part| task(whole.part(first + part.start..first + part.end)));
     }
 
     #[inline(always)]
@@ -76,18 +81,11 @@ impl<'a, In: Lane, Out: Lane, Inputs: AsRef<[Operand<'a, In>]> + Copy + Sync> St
 
     #[inline(always)]
     fn is_in_place(&self) -> bool {
-        self.inputs.as_ref().iter().any(|input| matches!(input, Operand::Output))
-    }
-
-    /// Bytes that one element takes in all the buffers.
-    #[inline(always)]
-    fn element_bytes(&self) -> usize {
-        let separate = self.inputs.as_ref().iter().filter(|input| matches!(input, Operand::Slice(_)));
-        separate.count() * size_of::<In>() + size_of::<Out>()
+        self.inputs.iter().any(|input| input.addr() == self.output.addr())
     }
 }
 
-impl<'a, In: Lane, Out: Lane> Streams<'a, In, Out, [Operand<'a, In>; 1]> {
+impl<'a, In: Lane, Out: Lane> Streams<'a, In, Out, 1> {
     /// One input, which the output replaces from the start of its memory.
     ///
     /// # Panics
@@ -95,9 +93,10 @@ impl<'a, In: Lane, Out: Lane> Streams<'a, In, Out, [Operand<'a, In>; 1]> {
     #[inline(always)]
     pub fn in_place(elements: &'a mut [In]) -> Self {
         assert!(size_of::<Out>() <= size_of::<In>());
-        Self::from_checked([Operand::Output], elements.as_mut_ptr().cast(), elements.len())
+        let (range, start) = (0..elements.len(), elements.as_mut_ptr());
+        Self { inputs: [start], output: start.cast(), range, streamed: false, borrows: PhantomData }
     }
 }
 
-// SAFETY: the output is reached only by value, through `map`, so a shared reference gives no access to it.
-unsafe impl<In: Lane, Out: Lane, Inputs: Sync> Sync for Streams<'_, In, Out, Inputs> {}
+// SAFETY: the buffers are reached only by value, through `map`, so a shared reference gives no access to them.
+unsafe impl<In: Lane, Out: Lane, const INPUTS: usize> Sync for Streams<'_, In, Out, INPUTS> {}

@@ -99,7 +99,9 @@ pub fn convert_in_order<C: Conversion>(
     let workers = threads.workers_for((input.len() / ELEMENTS_PER_NANO) as u64);
     let chunk = if workers == 1 { input.len() } else { CHUNK };
     threads.for_each_chunk(workers, output, chunk, 0, |task, output, _| {
-        let streams = Streams::new([Operand::Slice(&input[task * chunk..][..output.len()])], output);
+        let input = &input[task * chunk..][..output.len()];
+        let bytes = size_of_val(input) + size_of_val(output);
+        let streams = Streams::new([Operand::Slice(input)], output).within(bytes);
         with_simd!(|simd| streams.map(
             simd,
             #[inline(always)]

@@ -9,8 +9,10 @@ use crate::error::Result;
 use crate::isa::prefetch;
 use crate::threads::Threads;
 
-/// Bytes of both matrices from which they no longer fit one core's caches: prefetching and other cores begin to pay.
-const DISTANT_BYTES: usize = 1 << 20;
+/// Bytes of both matrices from which they no longer fit one core's caches: other cores begin to pay.
+const THREADED_BYTES: usize = 1 << 20;
+/// Below this they are likely to be in the shared cache, from which prefetching costs more than it saves.
+const PREFETCHED_BYTES: usize = 8 << 20;
 /// Roughly what one core transposes to and from the shared cache.
 const BYTES_PER_NANO: u64 = 32;
 const TASKS_PER_WORKER: usize = 8;
@@ -91,15 +93,11 @@ impl<'a> Job<'a> {
         self.target.wrapping_add(column * self.target_pitch + row * self.size)
     }
 
-    #[inline(always)]
-    pub fn is_distant(&self) -> bool {
-        self.bytes >= DISTANT_BYTES
-    }
-
     /// Covers `0..units` with disjoint calls of `task(range, scratch)`, on several threads if that pays.
     #[inline(always)]
     pub fn share(&self, units: usize, scratch_bytes: usize, task: impl Fn(Range<usize>, &mut [u8]) + Sync) -> Result {
-        let workers = if self.is_distant() { self.threads.workers_for(self.bytes as u64 / BYTES_PER_NANO) } else { 1 };
+        let workers =
+            if self.bytes >= THREADED_BYTES { self.threads.workers_for(self.bytes as u64 / BYTES_PER_NANO) } else { 1 };
         let (tasks, length) = if workers == 1 {
             (1, units)
         } else {
@@ -114,7 +112,7 @@ impl<'a> Job<'a> {
     /// What fetches a piece, if the source is far enough away to need that.
     #[inline(always)]
     pub fn lookahead(&self, piece: Piece) -> Lookahead {
-        if !self.is_distant() {
+        if self.bytes < PREFETCHED_BYTES {
             return Lookahead::NONE;
         }
         // Where lines straddle pieces, a row's first came with the piece before. So aim at the ends of lines.

@@ -15,8 +15,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 pub use conversion::Conversion;
 use job::{Convert, Job};
 pub(crate) use registers::unrolled;
-#[allow(unused_imports)]
-pub use registers::{block_lanes, read_columns, transpose_blocks, transpose_square};
+pub use registers::{block_lanes, transpose_blocks, transpose_square};
 
 use crate::error::Result;
 use crate::threads::Threads;

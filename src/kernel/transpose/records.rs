@@ -103,14 +103,13 @@ impl Records {
         } else {
             None
         };
-        for offset in (0..lines * LINE).step_by(S::BYTES) {
+        let band = Band { rows: rows.min(side), group: rows * size_of::<T>(), order };
+        for offset in (0..lines * LINE / S::BYTES).map(|vector| vector * S::BYTES) {
             if offset.is_multiple_of(LINE) {
                 ahead.fetch(rows * LINE);
             }
-            for first in (0..rows).step_by(side) {
-                // The last band overlaps the one before it.
-                let first = first.min(rows.saturating_sub(side));
-                let band = Band { rows: rows.min(side), group: rows * size_of::<T>(), order };
+            let mut first = 0;
+            loop {
                 let in_records = offset * rows + first * size_of::<T>();
                 // SAFETY: the caller's promise.
                 unsafe {
@@ -130,6 +129,11 @@ impl Records {
                         );
                     }
                 }
+                if first + side >= rows {
+                    break;
+                }
+                // The last band overlaps the one before it.
+                first = (first + side).min(rows - side);
             }
         }
     }

@@ -43,27 +43,6 @@ pub fn transpose_blocks<S: Simd, T: Lane>(simd: S, row: impl Fn(usize) -> Vector
     rows
 }
 
-/// Hands `column` each of the first [`block_lanes`] columns of a vector's worth of rows, `stride` lanes apart. The loads
-/// do the moves across blocks, so this is faster than [`transpose_square`].
-///
-/// # Safety
-/// 16 bytes of each row must be readable.
-#[inline(always)]
-pub unsafe fn read_columns<S: Simd, T: Lane>(
-    simd: S,
-    source: *const T,
-    stride: usize,
-    mut column: impl FnMut(usize, Vector<S, T>),
-) {
-    let columns = transpose_blocks(
-        simd,
-        #[inline(always)]
-        // SAFETY: the caller's promise.
-        |row| unsafe { Vector::read_blocks(simd, source.add(row * stride), block_lanes::<T>() * stride) },
-    );
-    unrolled!(index < block_lanes::<T>() => column(index, columns[index]));
-}
-
 /// Takes as many rows as a vector has lanes, all before the first call of `column`, and hands that each column.
 #[inline(always)]
 #[allow(unconditional_panic, reason = "the lint also sees the steps that `unrolled!` leaves out")]

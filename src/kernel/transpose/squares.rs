@@ -74,7 +74,9 @@ impl Axis {
     #[inline(always)]
     fn new(length: usize, side: usize, tile: usize, to_line: usize) -> Self {
         let head = if length >= SQUARES_TO_ALIGN * side { to_line % side } else { 0 };
-        Self { length, side, tile, head, tiles: (length - head - side) / tile + 1 }
+        // A small call need not pay for a division.
+        let tiles = if length < tile + side { 1 } else { (length - head - side) / tile + 1 };
+        Self { length, side, tile, head, tiles }
     }
 
     #[inline(always)]
