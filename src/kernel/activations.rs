@@ -13,7 +13,8 @@ use crate::view::MatrixMut;
 
 const LARGEST_STEP: f32 = 127.0;
 /// 2^-120. The steps of a group that stays below this could not be counted in f32, so it is taken for zeros.
-const SMALLEST_MAGNITUDE: f32 = f32::from_bits(7 << 23);
+const SMALLEST_MAGNITUDE_BITS: i32 = 7 << 23;
+const MOST_LANES: usize = 16;
 
 /// The form that quantised bytes take.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,56 +68,103 @@ impl Quantizer {
             }
         };
         let (order, top_bits) = (Vector::splat_block(simd, &order), Vector::splat(simd, top_bits));
-        let (lanes, piece) = (Vector::<S, f32>::LANES, RUN.min(S::BYTES));
+        let (lanes, row_bytes) = (Vector::<S, f32>::LANES, Self::HEADER_BYTES + group);
+        let mut by_group = [Vector::zero(simd); MOST_LANES];
         for (row, values) in input.chunks_exact(depth).enumerate() {
-            for (index, values) in values.chunks(group).enumerate() {
-                let headers = target.as_mut_ptr().wrapping_add(index * rows * (Self::HEADER_BYTES + group));
-                let runs = headers.wrapping_add(rows * Self::HEADER_BYTES + row * RUN);
-                let (scale, inverse) = scale_and_inverse(largest_magnitude(simd, values));
-                let (inverse, mut sums) = (Vector::splat(simd, inverse), Vector::zero(simd));
-                for first in (0..group).step_by(piece) {
-                    let mut steps = [Vector::zero(simd); 4];
-                    for vector in 0..piece / lanes {
-                        steps[vector] = (read_from(simd, values, first + vector * lanes) * inverse).round_to_i32();
-                        sums = sums + steps[vector];
+            let mut headers = target.as_mut_ptr();
+            // As many groups as a vector has lanes share the work across lanes.
+            for batch in values.chunks(lanes * group) {
+                let count = batch.len().div_ceil(group);
+                for index in 0..count {
+                    // Compared as integers, NaN and the infinities come out on top.
+                    let mut largest = Vector::zero(simd);
+                    for run in 0..group / RUN {
+                        for values in &read_run(simd, batch, index * group + run * RUN)[..RUN / lanes] {
+                            largest = largest.max(values.cast() & Vector::splat(simd, i32::MAX));
+                        }
                     }
-                    let bytes = steps[0].pack::<i16>(steps[1]).pack::<i8>(steps[2].pack(steps[3])).in_order::<4>();
-                    let bytes = bytes.cast().shuffle_bytes(order) ^ top_bits;
-                    // SAFETY: the target was checked to hold every group of every row.
-                    unsafe { bytes.write_first(runs.add(first / RUN * rows * RUN + first % RUN), piece) };
+                    by_group[index] = largest;
                 }
-                let header = GroupHeader { scale, correction: sums.sum().wrapping_mul(-zero_point) };
-                // SAFETY: as above.
-                unsafe { headers.cast::<GroupHeader>().add(row).write_unaligned(header) };
+                let (scales, inverses) = scales_and_inverses(fold_each::<S, true>(&mut by_group));
+
+                for index in 0..count {
+                    let (inverse, mut sums) = (Vector::splat(simd, inverses.lanes()[index]), Vector::zero(simd));
+                    for run in 0..group / RUN {
+                        let values = read_run(simd, batch, index * group + run * RUN);
+                        let place = headers
+                            .wrapping_add(rows * (index * row_bytes + Self::HEADER_BYTES + run * RUN) + row * RUN);
+                        for first in (0..RUN / lanes).step_by(4) {
+                            let mut steps = [Vector::zero(simd); 4];
+                            for vector in 0..4.min(RUN / lanes) {
+                                steps[vector] = (values[first + vector] * inverse).round_to_i32();
+                                sums = sums + steps[vector];
+                            }
+                            let bytes = steps[0].pack::<i16>(steps[1]).pack::<i8>(steps[2].pack(steps[3]));
+                            let bytes = bytes.in_order::<4>().cast().shuffle_bytes(order) ^ top_bits;
+                            // SAFETY: the target was checked to hold every group of every row.
+                            unsafe { bytes.write_first(place.add(first * lanes), RUN) };
+                        }
+                    }
+                    by_group[index] = sums;
+                }
+                let corrections = fold_each::<S, false>(&mut by_group) * Vector::splat(simd, -zero_point);
+                for index in 0..count {
+                    let header = GroupHeader { scale: scales.lanes()[index], correction: corrections.lanes()[index] };
+                    // SAFETY: as above.
+                    unsafe { headers.cast::<GroupHeader>().add(row).write_unaligned(header) };
+                    headers = headers.wrapping_add(rows * row_bytes);
+                }
             }
         }
     }
 }
 
-/// A vector from `position` on, with zeros past the end.
+/// The vectors of one [`RUN`] from `position` on, with zeros past the end.
 #[inline(always)]
-fn read_from<S: Simd, T: Real>(simd: S, values: &[T], position: usize) -> Vector<S, f32> {
-    // SAFETY: no more than the slice is read.
-    unsafe { T::read_first(simd, values.as_ptr().wrapping_add(position), values.len().saturating_sub(position)) }
+fn read_run<S: Simd, T: Real>(simd: S, values: &[T], position: usize) -> [Vector<S, f32>; RUN / 4] {
+    let (lanes, mut vectors) = (Vector::<S, f32>::LANES, [Vector::zero(simd); RUN / 4]);
+    let (start, left) = (values.as_ptr().wrapping_add(position), values.len().saturating_sub(position));
+    macro_rules! read {
+        ($left:expr) => {
+            for index in 0..RUN / lanes {
+                // SAFETY: no more than the slice is read.
+                vectors[index] = unsafe {
+                    T::read_first(simd, start.wrapping_add(index * lanes), $left.saturating_sub(index * lanes))
+                };
+            }
+        };
+    }
+    if left >= RUN {
+        read!(RUN);
+    } else {
+        read!(left);
+    }
+    vectors
 }
 
-/// Compared as integers, NaN and the infinities come out on top.
+/// The largest lane of each vector, or the sum of its lanes, as the lanes of one. It overwrites them.
 #[inline(always)]
-fn largest_magnitude<S: Simd, T: Real>(simd: S, values: &[T]) -> f32 {
-    let mut largest = Vector::<S, i32>::zero(simd);
-    for position in (0..values.len()).step_by(Vector::<S, f32>::LANES) {
-        largest = largest.max(read_from(simd, values, position).cast() & Vector::splat(simd, i32::MAX));
+fn fold_each<S: Simd, const LARGEST: bool>(vectors: &mut [Vector<S, i32>; MOST_LANES]) -> Vector<S, i32> {
+    let lanes = Vector::<S, i32>::LANES;
+    for round in 1..=lanes.ilog2() {
+        for index in 0..lanes >> round {
+            let (a, b) = (vectors[2 * index], vectors[2 * index + 1]);
+            let (even, odd) = (a.unzip_even(b), a.unzip_odd(b));
+            vectors[index] = if LARGEST { even.max(odd) } else { even + odd }.in_order::<2>();
+        }
     }
-    f32::from_bits(largest.lanes().iter().copied().fold(0, i32::max).cast_unsigned())
+    vectors[0]
 }
 
+/// From the bits of the groups' largest magnitudes. The scale of a group that is not finite is NaN.
 #[inline(always)]
-fn scale_and_inverse(largest: f32) -> (f32, f32) {
-    match largest {
-        SMALLEST_MAGNITUDE..=f32::MAX => (largest / LARGEST_STEP, LARGEST_STEP / largest),
-        ..SMALLEST_MAGNITUDE => (0.0, 0.0),
-        _ => (f32::NAN, 0.0),
-    }
+fn scales_and_inverses<S: Simd>(largest: Vector<S, i32>) -> (Vector<S, f32>, Vector<S, f32>) {
+    let simd = largest.simd();
+    let countable: Vector<S, f32> = largest.greater(Vector::splat(simd, SMALLEST_MAGNITUDE_BITS - 1)).cast();
+    let not_finite: Vector<S, f32> = largest.greater(Vector::splat(simd, f32::MAX.to_bits().cast_signed())).cast();
+    let largest = largest.max(Vector::splat(simd, SMALLEST_MAGNITUDE_BITS)).cast::<f32>();
+    let steps = Vector::splat(simd, LARGEST_STEP);
+    (not_finite.select(Vector::splat(simd, f32::NAN), (largest & countable) / steps), (steps / largest) & countable)
 }
 
 /// Rounds the sums of a row of grouped tiles into `output`, which holds f32, f16 or bf16. The tiles have the width of

@@ -5,11 +5,13 @@ use crate::gemm::plan::{Appetite, Preferences};
 use crate::gemm::right::{Block, BlockRequest, Right};
 use crate::isa::level;
 use crate::kernel::product::nibbles::{NibbleKernels, STRIP_COLUMNS, STRIP_DEPTH, pack_strips};
-use crate::kernel::product::{Kernel, Panels};
+use crate::kernel::product::{Kernel, MAX_ROWS, Panels};
 
 /// The most depth in a block that is packed.
 const BLOCK_DEPTH: usize = 8192;
 const BLOCK_COLUMNS: usize = 256;
+/// Measured on Zen 5.
+const DEPTH_WORTH_A_ROW: usize = 24;
 
 /// Its elements are 16 times its signed nibbles.
 pub struct StoredInt4<'a> {
@@ -40,8 +42,9 @@ impl<'a> StoredInt4<'a> {
         &NibbleKernels::best(level()).exact
     }
 
-    fn in_place(&self, kernel: &Kernel, left_rows: usize) -> bool {
-        self.allows_in_place && kernel.reads_in_place(left_rows)
+    /// Packing is paid for by the rows, and adding up the lanes of tiles that read in place by the depth.
+    fn in_place(&self, left_rows: usize) -> bool {
+        self.allows_in_place && (left_rows <= MAX_ROWS || left_rows <= self.depth / DEPTH_WORTH_A_ROW)
     }
 }
 
@@ -51,9 +54,9 @@ unsafe impl Right for StoredInt4<'_> {
         DType::I8
     }
 
-    fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
+    fn preferences(&self, _: &Kernel, left_rows: usize) -> Preferences {
         // Blocks of the whole depth follow each other in memory.
-        let depth = if self.in_place(kernel, left_rows) { self.depth.max(STRIP_DEPTH) } else { BLOCK_DEPTH };
+        let depth = if self.in_place(left_rows) { self.depth.max(STRIP_DEPTH) } else { BLOCK_DEPTH };
         let appetite = Appetite::Stored { depth, columns: BLOCK_COLUMNS };
         Preferences { appetite, column_unit: STRIP_COLUMNS, depth_unit: STRIP_DEPTH }
     }
@@ -70,7 +73,7 @@ unsafe impl Right for StoredInt4<'_> {
         let all = Panels::strips(self.bytes.as_ptr(), self.columns, self.depth);
         let strips = Panels { start: all.column(columns.start), columns: columns.len(), ..all };
         let strips = strips.after_steps(depth.start / STRIP_DEPTH);
-        if self.in_place(kernel, *left_rows) {
+        if self.in_place(*left_rows) {
             return Block { head_in_place: true, ..Block::packed(strips) };
         }
 

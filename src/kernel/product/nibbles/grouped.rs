@@ -1,5 +1,5 @@
 //! Tiles for operands that have a scale for each *group* of the depth. The integers of a group stay in registers, and are
-//! then scaled and added to f32 sums in memory.
+//! then scaled and added to f32 sums.
 //!
 //! Tiles are small, so that the scaling of one group overlaps with the products of the next. Each operand is one stream:
 //!
@@ -10,7 +10,7 @@ use std::array;
 
 use super::run::{RUN, RUN_LINES, Totals, add_run};
 use crate::isa::mac::{Groups, Mac};
-use crate::isa::{Simd, Vector, opaque, prefetch};
+use crate::isa::{Simd, Vector, prefetch};
 
 /// Vectors in a panel.
 const WIDTH: usize = 2;
@@ -118,7 +118,6 @@ unsafe fn tile<M: Mac, const ROWS: usize>(
 ) {
     let GroupedOperands { mut left, groups, runs_in_group, has_zero_points, bias, ahead_step, .. } = *operands;
     let (lanes, line_bytes) = (Groups::<M::Simd>::LANES, WIDTH * M::Simd::BYTES);
-    let mut sums = operands.sums.wrapping_add(panel * ROWS * WIDTH * lanes);
     let mut look_ahead = || {
         (0..line_bytes).step_by(64).for_each(|offset| prefetch(ahead.wrapping_add(offset)));
         *ahead = ahead.wrapping_add(ahead_step);
@@ -126,10 +125,11 @@ unsafe fn tile<M: Mac, const ROWS: usize>(
     let scale_bits = if has_zero_points { !ZERO_POINT_BITS } else { u32::MAX };
     // SAFETY: the promises made to `GroupedTiles::run`.
     unsafe {
+        let mut sums = [[Vector::zero(simd); WIDTH]; ROWS];
         for vector in 0..WIDTH {
             let bias = Vector::read(simd, bias.add((panel * WIDTH + vector) * lanes));
             for row in 0..ROWS {
-                bias.write(sums.add((row * WIDTH + vector) * lanes));
+                sums[row][vector] = bias;
             }
         }
         for _ in 0..groups {
@@ -170,8 +170,6 @@ unsafe fn tile<M: Mac, const ROWS: usize>(
                 }
             }
 
-            // Otherwise the compiler carries the sums from group to group in registers that it does not have.
-            sums = sums.map_addr(opaque);
             let mut column_scales = [Vector::zero(simd); WIDTH];
             for vector in 0..WIDTH {
                 let words = Groups::read(simd, scales.add(vector * lanes));
@@ -180,9 +178,14 @@ unsafe fn tile<M: Mac, const ROWS: usize>(
             for row in 0..ROWS {
                 let row_scale = Vector::splat(simd, (*headers.add(row)).scale);
                 for vector in 0..WIDTH {
-                    let (place, scale) = (sums.add((row * WIDTH + vector) * lanes), row_scale * column_scales[vector]);
-                    totals[row][vector].to_f32().mul_add(scale, Vector::read(simd, place)).write(place);
+                    let scale = row_scale * column_scales[vector];
+                    sums[row][vector] = totals[row][vector].to_f32().mul_add(scale, sums[row][vector]);
                 }
+            }
+        }
+        for row in 0..ROWS {
+            for vector in 0..WIDTH {
+                sums[row][vector].write(operands.sums.add(((panel * ROWS + row) * WIDTH + vector) * lanes));
             }
         }
     }

@@ -9,7 +9,7 @@ pub const RUN: usize = 32;
 pub const RUN_LINES: usize = RUN / 8;
 
 pub(super) type Totals<M> = Vector<<M as Mac>::Simd, i32>;
-type RunSums<M> = Vector<<M as Mac>::Simd, <M as Mac>::Sum>;
+pub(super) type RunSums<M> = Vector<<M as Mac>::Simd, <M as Mac>::Sum>;
 
 /// The low or the high nibble of each byte.
 #[inline(always)]
@@ -17,8 +17,15 @@ pub(super) fn nibbles<S: Simd>(bytes: Groups<S>, high: bool) -> Groups<S> {
     if high { (bytes.cast::<u8>() >> 4).cast() } else { bytes & Vector::splat(bytes.simd(), 0x0F0F_0F0F) }
 }
 
-const fn has_short_sums<M: Mac>() -> bool {
+pub(super) const fn has_short_sums<M: Mac>() -> bool {
     size_of::<M::Sum>() == 2
+}
+
+/// False for a loop's count, though the compiler cannot tell. Short sums are plain additions, which it would reorder across
+/// steps until the products no longer fit the registers; an exit between the steps stops that.
+#[inline(always)]
+pub(super) fn is_never(count: usize) -> bool {
+    opaque(count) == usize::MAX
 }
 
 /// What the products of a [`RUN`] are added to: the totals themselves, unless the instruction's sums have 16 bits.
@@ -58,8 +65,7 @@ pub(super) unsafe fn add_run<M: Mac, const ROWS: usize, const WIDTH: usize>(
             sums[0][row][vector] = begin_run::<M>(totals[row][vector]);
         }
     }
-    // Unrolled, plain additions would be reordered until the products no longer fit the registers.
-    let lines = if has_short_sums::<M>() { opaque(RUN_LINES - 1) + 1 } else { RUN_LINES };
+    let lines = if has_short_sums::<M>() { opaque(RUN_LINES) } else { RUN_LINES };
     let mut line = 0;
     loop {
         macro_rules! step {
@@ -83,6 +89,9 @@ pub(super) unsafe fn add_run<M: Mac, const ROWS: usize, const WIDTH: usize>(
             };
         }
         step!(0);
+        if has_short_sums::<M>() && is_never(line) {
+            break;
+        }
         // A large tile has no registers to keep the line in.
         if const { (ROWS + 2) * WIDTH + 2 + M::TEMPORARIES > M::Simd::REGISTERS } {
             right = right.map_addr(opaque);

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::run::{Totals, begin_run, end_run, nibbles};
+use super::run::{RUN_LINES, RunSums, Totals, begin_run, end_run, has_short_sums, is_never, nibbles};
 use crate::isa::mac::{Groups, Mac};
-use crate::isa::{Simd, Vector, with_simd};
+use crate::isa::{Simd, Vector, opaque, with_simd};
 use crate::kernel::product::feed::Streamed;
 use crate::kernel::product::tile::{MAX_WIDTH, Tile};
 use crate::kernel::product::{Operands, Panels, Tiles};
@@ -29,71 +29,145 @@ impl Panels {
     }
 }
 
-/// Tiles that read strips in place. With more rows than these, packing pays.
+/// Tiles that read strips in place. Their lanes run along the depth, and are added up at the end.
 pub(super) const fn tiles<M: Mac>() -> Tiles {
     const fn one_strip<M: Mac, const ROWS: usize>() -> [Option<Tile>; MAX_WIDTH] {
-        [Some(sweep::<M, ROWS>), None, None, None]
+        // The sums leave six registers for the operands, the masks and a product.
+        let tile: Tile = match (M::Simd::REGISTERS - 6) / ROWS {
+            8.. if M::Simd::BYTES <= COLUMN_BYTES => sweep::<M, ROWS, 8>,
+            4.. => sweep::<M, ROWS, 4>,
+            _ => sweep::<M, ROWS, 2>,
+        };
+        [Some(tile), None, None, None]
     }
-    let none = [None; MAX_WIDTH];
-    let sizes = [one_strip::<M, 1>(), one_strip::<M, 2>(), one_strip::<M, 3>(), one_strip::<M, 4>(), none, none];
+    let sizes = [
+        one_strip::<M, 1>(),
+        one_strip::<M, 2>(),
+        one_strip::<M, 3>(),
+        one_strip::<M, 4>(),
+        one_strip::<M, 5>(),
+        one_strip::<M, 6>(),
+    ];
     Tiles::from_sizes(STRIP_COLUMNS, sizes)
 }
 
-unsafe fn sweep<M: Mac, const ROWS: usize>(operands: &mut Operands, columns: Range<usize>) {
+/// A vector holds several columns of a piece, or a column takes several vectors.
+const fn columns_and_parts<S: Simd>() -> (usize, usize) {
+    (S::BYTES.div_ceil(COLUMN_BYTES), COLUMN_BYTES.div_ceil(S::BYTES))
+}
+
+unsafe fn sweep<M: Mac, const ROWS: usize, const WIDTH: usize>(operands: &mut Operands, columns: Range<usize>) {
     assert!(operands.group_stride == 4 && operands.segments == [0], "strips take contiguous rows");
     // SAFETY: the promises made to `Tiles::run`.
     unsafe {
         M::enable(
             #[inline(always)]
             move || {
-                for column in columns.step_by(STRIP_COLUMNS) {
-                    tile::<M, ROWS>(M::Simd::assume(), operands, column);
+                for column in columns.step_by(WIDTH * columns_and_parts::<M::Simd>().0) {
+                    tile::<M, ROWS, WIDTH>(M::Simd::assume(), operands, column);
                 }
             },
         )
     }
 }
 
-/// Here the lanes run along the depth, and are added up at the end.
 #[inline(always)]
-unsafe fn tile<M: Mac, const ROWS: usize>(simd: M::Simd, operands: &Operands, column: usize) {
-    let bytes = M::Simd::BYTES;
-    // A vector holds several columns, or a column takes several vectors.
-    let (columns_each, parts) = (bytes.div_ceil(COLUMN_BYTES), COLUMN_BYTES.div_ceil(bytes));
+unsafe fn tile<M: Mac, const ROWS: usize, const WIDTH: usize>(simd: M::Simd, operands: &mut Operands, column: usize) {
+    let (bytes, (columns_each, parts)) = (M::Simd::BYTES, columns_and_parts::<M::Simd>());
     // SAFETY: the promises made to `Tiles::run`; `rows` has `ROWS` entries, since that chose this tile.
     unsafe {
-        let rows = operands.rows.as_ptr().cast::<[*const u8; ROWS]>().read();
-        let mut totals: [[Totals<M>; STRIP_COLUMNS]; ROWS] = [[Vector::zero(simd); STRIP_COLUMNS]; ROWS];
-        let strip = operands.right.column(column);
-        for piece in 0..4 * operands.steps / STRIP_DEPTH {
-            let right = strip.add(piece * PIECE_BYTES);
-            Streamed::prefetch(right, PIECE_BYTES);
-            for part in 0..parts {
-                for index in 0..STRIP_COLUMNS / columns_each {
-                    let packed = Groups::read(simd, right.add((index * parts + part) * bytes).cast());
-                    let packed = packed ^ Vector::splat(simd, TOP_BITS);
-                    for row in 0..ROWS {
-                        let left = rows[row].add(piece * STRIP_DEPTH + part * bytes);
-                        let mut sums = begin_run::<M>(totals[row][index]);
-                        sums = M::accumulate(sums, for_each_column(simd, left), nibbles(packed, true));
-                        sums = M::accumulate(sums, for_each_column(simd, left.add(32)), nibbles(packed, false));
-                        totals[row][index] = end_run::<M>(totals[row][index], sums);
-                    }
+        let (rows, strip) = (operands.rows.as_ptr().cast::<[*const u8; ROWS]>().read(), operands.right.column(column));
+        let mut totals: [[Totals<M>; WIDTH]; ROWS] = [[Vector::zero(simd); WIDTH]; ROWS];
+        // A turn is two steps, as a line of a panel is.
+        let (mut turn, turns) = (0, 4 * operands.steps / STRIP_DEPTH * parts);
+        while turn < turns {
+            let end = if has_short_sums::<M>() { turns.min(turn + RUN_LINES) } else { turns };
+            let mut sums = [[Vector::zero(simd); WIDTH]; ROWS];
+            for row in 0..ROWS {
+                for vector in 0..WIDTH {
+                    sums[row][vector] = begin_run::<M>(totals[row][vector]);
+                }
+            }
+            loop {
+                let (piece, within) = (turn / parts, turn % parts * bytes);
+                let (mut right, offset) = (strip.add(piece * PIECE_BYTES + within), piece * STRIP_DEPTH + within);
+                Streamed::prefetch(right, WIDTH * parts * bytes);
+                add_step::<M, ROWS, WIDTH, true>(&mut sums, &rows, offset, right);
+                if has_short_sums::<M>() && is_never(turn) {
+                    break;
+                }
+                // A large tile has no registers to keep the bytes in.
+                if const { (ROWS + 2) * WIDTH + 3 > M::Simd::REGISTERS } {
+                    right = right.map_addr(opaque);
+                }
+                add_step::<M, ROWS, WIDTH, false>(&mut sums, &rows, offset + STRIP_DEPTH / 2, right);
+                turn = opaque(turn + 1);
+                if turn == end {
+                    break;
+                }
+            }
+            for row in 0..ROWS {
+                for vector in 0..WIDTH {
+                    totals[row][vector] = end_run::<M>(totals[row][vector], sums[row][vector]);
                 }
             }
         }
 
+        let Operands { sums, sums_stride, resume, .. } = *operands;
         for row in 0..ROWS {
-            let place = operands.sums.add(row * operands.sums_stride).cast::<i32>().add(column);
-            let sums = &mut *place.cast::<[i32; STRIP_COLUMNS]>();
-            let (row_totals, lanes) = (totals[row], bytes / 4 / columns_each);
-            for index in 0..STRIP_COLUMNS {
-                let lanes = &row_totals[index / columns_each].lanes()[index % columns_each * lanes..][..lanes];
-                let total = lanes.iter().fold(0, |total: i32, &lane| total.wrapping_add(lane)) << 4;
-                sums[index] = if operands.resume { sums[index].wrapping_add(total) } else { total };
+            for first in (0..WIDTH).step_by(4) {
+                let place = sums.add(row * sums_stride).cast::<i32>().add(column + first * columns_each);
+                let count = WIDTH.min(4) * columns_each;
+                let old = if resume { Vector::read_first(simd, place, count) } else { Vector::zero(simd) };
+                let [a, b] = [totals[row][first], totals[row][first + 1]];
+                let [c, d] = [totals[row][(first + 2) % WIDTH], totals[row][(first + 3) % WIDTH]];
+                (old + (column_totals([a, b, c, d]) << 4)).write_first(place, count);
             }
         }
     }
+}
+
+/// Adds the products of the high or the low nibbles at `right`.
+///
+/// # Safety
+/// The CPU must have the instruction, and the rows and the piece must be readable.
+#[inline(always)]
+unsafe fn add_step<M: Mac, const ROWS: usize, const WIDTH: usize, const HIGH: bool>(
+    sums: &mut [[RunSums<M>; WIDTH]; ROWS],
+    rows: &[*const u8; ROWS],
+    offset: usize,
+    right: *const u8,
+) {
+    let (simd, spacing) = (sums[0][0].simd(), M::Simd::BYTES.max(COLUMN_BYTES));
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut weights = [Vector::zero(simd); WIDTH];
+        for vector in 0..WIDTH {
+            let packed = Groups::read(simd, right.add(vector * spacing).cast());
+            weights[vector] = nibbles(packed ^ Vector::splat(simd, TOP_BITS), HIGH);
+        }
+        for row in 0..ROWS {
+            let left = for_each_column(simd, rows[row].add(offset));
+            for vector in 0..WIDTH {
+                sums[row][vector] = M::accumulate(sums[row][vector], left, weights[vector]);
+            }
+        }
+    }
+}
+
+/// Adds up the lanes of each column in four vectors. The results are the first lanes.
+#[inline(always)]
+fn column_totals<S: Simd>([a, b, c, d]: [Vector<S, i32>; 4]) -> Vector<S, i32> {
+    let (ab, cd) = (a.unzip_even(b) + a.unzip_odd(b), c.unzip_even(d) + c.unzip_odd(d));
+    // Each block of 16 bytes now has its own total from each of the four, and a column has one block or two.
+    let blocks = ab.unzip_even(cd) + ab.unzip_odd(cd);
+    let firsts: &[u32; 16] = match S::BYTES {
+        64 => &[0, 8, 1, 9, 2, 10, 3, 11, 0, 0, 0, 0, 0, 0, 0, 0],
+        32 => &[0, 1, 2, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
+        _ => return blocks,
+    };
+    let firsts = Groups::load(a.simd(), firsts);
+    blocks.permute(firsts) + blocks.permute(firsts + Vector::splat(a.simd(), 4))
 }
 
 /// The left bytes that go with a vector of a strip.
