@@ -68,7 +68,7 @@ impl Quantizer {
             }
         };
         let (order, top_bits) = (Vector::splat_block(simd, &order), Vector::splat(simd, top_bits));
-        let (lanes, row_bytes) = (Vector::<S, f32>::LANES, Self::HEADER_BYTES + group);
+        let (lanes, group_bytes) = (Vector::<S, f32>::LANES, Self::HEADER_BYTES + group);
         let mut by_group = [Vector::zero(simd); MOST_LANES];
         for (row, values) in input.chunks_exact(depth).enumerate() {
             let mut headers = target.as_mut_ptr();
@@ -92,7 +92,7 @@ impl Quantizer {
                     for run in 0..group / RUN {
                         let values = read_run(simd, batch, index * group + run * RUN);
                         let place = headers
-                            .wrapping_add(rows * (index * row_bytes + Self::HEADER_BYTES + run * RUN) + row * RUN);
+                            .wrapping_add(rows * (index * group_bytes + Self::HEADER_BYTES + run * RUN) + row * RUN);
                         for first in (0..RUN / lanes).step_by(4) {
                             let mut steps = [Vector::zero(simd); 4];
                             for vector in 0..4.min(RUN / lanes) {
@@ -112,7 +112,7 @@ impl Quantizer {
                     let header = GroupHeader { scale: scales.lanes()[index], correction: corrections.lanes()[index] };
                     // SAFETY: as above.
                     unsafe { headers.cast::<GroupHeader>().add(row).write_unaligned(header) };
-                    headers = headers.wrapping_add(rows * row_bytes);
+                    headers = headers.wrapping_add(rows * group_bytes);
                 }
             }
         }

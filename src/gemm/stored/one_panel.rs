@@ -9,14 +9,14 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::gemm::plan::Cut;
 use crate::isa::level;
-use crate::kernel::product::one_panel::{MOST_ROWS, PanelKernel, PanelOperands, PanelTiles, SumRows};
+use crate::kernel::product::one_panel::{MOST_ROWS, PanelKernel, PanelOperands, PanelTiles, STEP_UNIT, SumRows};
 use crate::kernel::product::{Format, pack_rows};
 use crate::scratch::Scratch;
 use crate::view::{Layout, Matrix, MatrixMut};
 
 /// The most rows whose sums wait for the next slice.
 const BLOCK_ROWS: usize = 48;
-const FIRST_SLICE_BYTES: usize = 16 << 10;
+const FIRST_SLICE_BYTES: usize = 14 << 10;
 /// For later rows, if the weights are too large to stay in the second-level cache.
 const LATER_SLICE_BYTES: usize = 64 << 10;
 /// How far ahead weights are prefetched if one tile is all that reads them. Nothing further past their end is.
@@ -53,7 +53,7 @@ impl StoredInt8<'_> {
         };
         let outdone =
             cfg!(target_arch = "aarch64") && rows >= FEWEST_ROWS_FOR_SQUARES && Self::kernel().level > kernel.level;
-        if transposed || left.layout().transposed || outdone {
+        if !depth.is_multiple_of(4 * STEP_UNIT) || transposed || left.layout().transposed || outdone {
             return Ok(false);
         }
         assert!(left.dtype() == DType::I8 && output.dtype() == DType::I32 && left.layout().rows == rows);
@@ -116,7 +116,7 @@ impl Call<'_> {
             let slices = Cut::new(
                 self.steps,
                 (slice_bytes / step_bytes).min(if widens { WIDENED_STEPS } else { usize::MAX }),
-                16,
+                4 * STEP_UNIT,
             );
             for steps in (0..slices.parts).map(|index| slices.part(index)) {
                 let (right, last) = (self.weights[steps.start * step_bytes..].as_ptr(), steps.end == self.steps);

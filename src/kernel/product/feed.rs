@@ -60,6 +60,12 @@ impl Streamed {
             prefetch(source.wrapping_add(64 * line + DISTANCE));
         }
     }
+
+    /// Asks for one line of a page much further on, so that its address is translated before the stream gets there.
+    #[inline(always)]
+    pub fn prefetch_page(source: *const u8) {
+        prefetch(source.wrapping_add(32 << 10).map_addr(|address| address & !4095));
+    }
 }
 
 impl Feed for Streamed {

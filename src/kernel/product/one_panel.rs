@@ -4,10 +4,12 @@
 //! the sums or a tile of one or two rows would be felt, so they also go up to eight rows.
 
 use super::Format;
+use super::feed::Streamed;
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Level, Simd, Vector, opaque, prefetch};
 
 pub const MOST_ROWS: usize = 8;
+pub const STEP_UNIT: usize = 4;
 /// The two widths of tile, in vectors.
 const NARROW: usize = 2;
 const WIDE: usize = 4;
@@ -23,7 +25,7 @@ pub struct SumRows {
 /// What a row of tiles works on.
 pub struct PanelOperands<'a> {
     pub rows: &'a [*const u8],
-    /// At least 1.
+    /// A multiple of [`STEP_UNIT`], and not 0.
     pub steps: usize,
     pub right: *const u8,
     /// A multiple of the tiles' width.
@@ -185,7 +187,6 @@ unsafe fn tile<M: Mac<Sum = i32>, const BYTES: u8, const ROWS: usize, const WIDT
         }
 
         let (mut right, mut offset, end) = (operands.right.add(4 * column), 0, steps * if widened { 8 } else { 4 });
-        // The exit after each turn keeps the compiler from merging turns, for which it has no registers.
         macro_rules! turn {
             ($turn:literal) => {
                 let mut vectors = [Vector::zero(simd); WIDTH];
@@ -207,15 +208,24 @@ unsafe fn tile<M: Mac<Sum = i32>, const BYTES: u8, const ROWS: usize, const WIDT
                     (0..WIDTH * M::Simd::BYTES).step_by(64).for_each(|line| prefetch(ahead.wrapping_add(line)));
                     (right, ahead) = (right.wrapping_add(4 * columns), ahead.wrapping_add(ahead_step));
                 }
-                offset = opaque(offset + 4);
-                if offset == end {
-                    break;
-                }
+                offset += 4;
             };
         }
         loop {
             turn!(0);
+            if BYTES == RAISED {
+                turn!(1);
+                turn!(0);
+                Streamed::prefetch_page(ahead);
+            } else if opaque(offset) == end {
+                // It is never taken, but keeps the compiler from merging two turns, for which it has no registers.
+                break;
+            }
             turn!(1);
+            offset = opaque(offset);
+            if offset == end {
+                break;
+            }
         }
         operands.ahead = ahead;
 

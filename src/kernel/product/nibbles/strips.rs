@@ -92,6 +92,7 @@ unsafe fn tile<M: Mac, const ROWS: usize, const WIDTH: usize>(simd: M::Simd, ope
                 let (piece, within) = (turn / parts, turn % parts * bytes);
                 let (mut right, offset) = (strip.add(piece * PIECE_BYTES + within), piece * STRIP_DEPTH + within);
                 Streamed::prefetch(right, WIDTH * parts * bytes);
+                Streamed::prefetch_page(right);
                 add_step::<M, ROWS, WIDTH, true>(&mut sums, &rows, offset, right);
                 if has_short_sums::<M>() && is_never(turn) {
                     break;
