@@ -17,6 +17,8 @@ typedef struct {
   const void *a, *b;
   int32_t *c;
   const int32_t *oc;
+  // Keeps `check_product` from drawing `oc`.
+  bool zero_offsets;
 } Call;
 
 #define ARGUMENTS(x)                                                                                                \
@@ -46,7 +48,8 @@ static Call engine_call(Weights weights, size_t m, size_t n, size_t k) {
                 .lda = k,
                 .ldb = k,
                 .ldc = n,
-                .alpha = 1};
+                .alpha = 1,
+                .zero_offsets = true};
 }
 
 static bool by_columns(int layout, int transpose) {
@@ -97,7 +100,7 @@ static void check_product(Call call, size_t gap) {
   bool a_transposed = by_columns(call.layout, call.transa), c_transposed = call.layout == KernelCblasColMajor;
   bool per_column = call.offsetc == KernelCblasRowOffset, per_row = call.offsetc == KernelCblasColOffset;
   size_t offsets = per_column ? n : per_row ? m : 1;
-  int32_t *oc = one_in(4) ? NULL : RANDOM(int32_t, offsets);
+  int32_t *oc = call.zero_offsets ? filled_buffer(0, 4 * offsets) : one_in(4) ? NULL : RANDOM(int32_t, offsets);
   // Small values let roundings show, where large ones saturate.
   int shift = PICK(0, 12);
   for (size_t i = 0; i < m * n; i++) c[i] >>= shift;
@@ -119,7 +122,7 @@ static void check_product(Call call, size_t gap) {
 static void check_with_random_flags(Weights weights, size_t m, size_t n, size_t k) {
   static const float SCALES[] = {1, 0, -1, 0.5f, -2.25f, 0.1f, 65536, 3e38f, 1e-30f};
   Call call = engine_call(weights, m, n, k);
-  call.prefill = one_in(2);
+  call.prefill = one_in(2), call.zero_offsets = false;
   call.layout = random_int(101, 102), call.offsetc = random_int(171, 173);
   call.transa = random_int(111, 114), call.transb = random_int(111, 114);
   call.alpha = SCALES[one_in(2) ? 0 : random_int(0, COUNT_OF(SCALES) - 1)];
@@ -190,21 +193,31 @@ TEST(engine_calls) {
   }
 }
 
+TEST(engine_calls_of_other_sizes) {
+  FOR_CASES(60)
+  check_product(engine_call(INT8, random_size(1, 110), 16 * random_int(1, 4), 8 * random_size(1, 200)), PICK(0, 3));
+  FOR_CASES(30)
+  check_product(engine_call(INT4, random_size(1, 60), 8 * random_int(1, 9), 64 * random_size(1, 30)), PICK(0, 3));
+  // These weights do not stay in the cache from one block of rows to the next.
+  if (!scaled_down()) check_product(engine_call(INT8, 51, 64, 8336), 0);
+}
+
 // All of A, and all of B, are one value.
 static void check_constants(size_t m, size_t k, int a, int b, int offset, int32_t want) {
   for (Weights weights = INT8; weights <= PLAIN; weights++) {
     if (weights == INT4 && (k % 64 || b % 16)) continue;
     describe("weights %d, m %zu, k %zu, a %d, b %d, offset %d", weights, m, k, a, b, offset);
-    Call call = engine_call(weights, m, 8, k);
-    call.a = filled_buffer(a, m * k), call.c = NEW(int32_t, m * 8), call.oa = call.ob = offset;
-    call.b = filled_buffer(weights == INT4 ? (b & 0xF0) / 16 * 17 : b, weights == INT4 ? 4 * k : 8 * k);
+    size_t n = weights == INT8 ? 32 : 8;
+    Call call = engine_call(weights, m, n, k);
+    call.a = filled_buffer(a, m * k), call.c = NEW(int32_t, m * n), call.oa = call.ob = offset;
+    call.b = filled_buffer(weights == INT4 ? (b & 0xF0) / 16 * 17 : b, weights == INT4 ? n * k / 2 : n * k);
     if (weights == INT8) {
-      void *packed = new_buffer(ref_packed_int8_size(k, 8));
-      reorder_B_gemm(KernelCblasColMajor, KernelCblasNoTrans, k, 8, k, call.b, packed);
+      void *packed = new_buffer(ref_packed_int8_size(k, n));
+      reorder_B_gemm(KernelCblasColMajor, KernelCblasNoTrans, k, n, k, call.b, packed);
       call.b = packed;
     }
     CHECK_OK(run(call));
-    for (size_t i = 0; i < m * 8; i++) CHECK_EQ(call.c[i], want);
+    for (size_t i = 0; i < m * n; i++) CHECK_EQ(call.c[i], want);
   }
 }
 
@@ -245,12 +258,13 @@ PROPERTY(neighbouring_columns_are_left_alone) {
   FOR_CASES(30) {
     Call call = engine_call(random_int(INT8, PLAIN), random_int(1, 9), 8 * random_int(1, 9), 64);
     if (call.weights != INT4) call.n -= random_int(0, 7);
+    if (one_in(2)) call.n = PICK(32, 64);
     size_t m = call.m, n = call.n;
     describe("weights %d, m %zu, n %zu", call.weights, m, n);
     char *pages = sparse_buffer((2 * m + 1) * page);
     for (size_t row = 0; row <= m; row++) CHECK_EQ(mprotect(pages + 2 * row * page, page, PROT_NONE), 0);
     call.c = (int32_t *)(pages + page) + (one_in(2) ? 0 : page / 4 - n), call.ldc = page / 2;
-    call.a = RANDOM(int8_t, m * 64), call.beta = PICK(0, 1, 2);
+    call.a = RANDOM(int8_t, m * 64), call.beta = PICK(0, 0, 0, 1, 2);
     int8_t *b = RANDOM(int8_t, 64 * n);
     set_weights(&call, b);
     CHECK_OK(run(call));
@@ -261,7 +275,7 @@ PROPERTY(neighbouring_columns_are_left_alone) {
 }
 
 TEST(leading_dimensions_past_32_bits) {
-  const size_t m = 3, n = 8, k = 64, far = (size_t)1 << 31;
+  const size_t m = 3, n = 32, k = 64, far = (size_t)1 << 31;
   int8_t *a = RANDOM(int8_t, m * k), *b = RANDOM(int8_t, k * n), *far_a = sparse_buffer(2 * far + k);
   int32_t *want = NEW(int32_t, m * n), *far_c = sparse_buffer(4 * (2 * far + n));
   for (size_t row = 0; row < m; row++) memcpy(far_a + row * far, a + row * k, k);
@@ -284,8 +298,8 @@ TEST(engine_symbols_start_no_thread_and_stop_allocating) {
     before = allocations();
     CHECK_EQ(get_reorder_B_size(KernelCblasRowMajor, KernelCblasNoTrans, k, n), ref_packed_int8_size(k, n));
     reorder_B_gemm(KernelCblasColMajor, KernelCblasNoTrans, k, n, k, b, packed);
-    for (int variant = 0; variant < 8; variant++) {
-      Call call = engine_call(variant & 1 ? INT4 : INT8, variant & 2 ? 64 : 1, n, k);
+    for (int variant = 0; variant < 16; variant++) {
+      Call call = engine_call(variant & 1 ? INT4 : INT8, variant & 2 ? 64 : 1, variant & 8 ? 64 : n, k);
       call.a = a, call.b = packed, call.c = c, call.prefill = variant & 4;
       run(call);
     }

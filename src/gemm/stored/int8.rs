@@ -5,15 +5,17 @@ use std::ops::Range;
 use crate::dtype::DType;
 use crate::gemm::choice::kernels;
 use crate::gemm::plan::{Appetite, Preferences};
-use crate::gemm::right::{Block, BlockRequest, Right, pack_block};
+use crate::gemm::right::{Block, BlockRequest, Right};
 use crate::isa::level;
-use crate::kernel::product::{Format, Kernel, MAX_ROWS, Panels, add_column_sums};
+use crate::kernel::product::{Bytes, Format, Kernel, MAX_ROWS, Panels, pack_summed};
 use crate::view::Matrix;
 
 const SLICE_DEPTH: usize = 2048;
-pub(super) const PANEL_COLUMNS: usize = 64;
+const PANEL_COLUMNS: usize = 64;
 /// The columns are padded to a multiple of this.
 const COLUMN_UNIT: usize = 16;
+/// The most columns that are packed in one pass down the depth.
+const MOST_PART_COLUMNS: usize = 1024;
 /// Column sums are stored shifted left by this.
 const SUM_SHIFT: u32 = 7;
 /// Beyond this depth the stored sums may have lost their top bits.
@@ -108,47 +110,31 @@ impl<'a> StoredInt8<'a> {
         let (depth, columns) = (weights.layout().rows, weights.layout().columns);
         let geometry = Geometry::new(depth, columns).filter(|geometry| geometry.bytes() == Some(target.len()));
         let geometry = geometry.expect("a target of another size");
-        // A part is summed while it is still in the cache. Rows are best read whole, and columns in long runs.
-        let (part_depth, part_columns) =
-            if weights.layout().transposed { (SLICE_DEPTH, PANEL_COLUMNS) } else { (256, 512) };
-        for first_column in (0..columns).step_by(part_columns) {
-            let part = first_column..columns.min(first_column + part_columns);
-            let mut sums = [0; 512];
-            for first in (0..depth).step_by(part_depth) {
-                let (rows, mut column) = (first..depth.min(first + part_depth), part.start);
-                for panels in geometry.panels(target.as_mut_ptr(), first, &part) {
-                    // SAFETY: the part lies in one slice of the target.
-                    unsafe { pack_and_sum(weights, &rows, column, panels, &mut sums[column - part.start..]) };
+        let (transposed, stride) = (weights.layout().transposed, weights.line_bytes());
+        // Rows are best read whole, and columns in long runs.
+        let part_columns = if transposed { PANEL_COLUMNS } else { MOST_PART_COLUMNS };
+        let mut sums = [0; MOST_PART_COLUMNS];
+        for first_column in (0..geometry.columns).step_by(part_columns) {
+            let part = first_column..geometry.columns.min(first_column + part_columns);
+            sums[..part.len()].fill(0);
+            for first in (0..depth).step_by(SLICE_DEPTH) {
+                let (rows, mut column) = (first..depth.min(first + SLICE_DEPTH), part.start);
+                for panels in
+                    geometry.panels(target.as_mut_ptr(), first, &part).into_iter().filter(|panels| panels.columns > 0)
+                {
+                    let given = column..columns.min(column + panels.columns);
+                    let corner = weights.corner(0, &rows, &given);
+                    let source = Bytes { corner, stride, transposed, depth: rows.len(), columns: given.len() };
+                    // SAFETY: `corner` checked the source, and the part lies in one slice of the target.
+                    unsafe { pack_summed(source, panels, &mut sums[column - part.start..]) };
                     column += panels.columns;
                 }
             }
-            let stored = &mut target[geometry.sum_offset(part.start)..];
-            for (stored, sum) in stored.as_chunks_mut().0.iter_mut().zip(sums) {
+            let stored = &mut target[geometry.sum_offset(part.start)..geometry.sum_offset(part.end)];
+            for (stored, sum) in stored.as_chunks_mut().0.iter_mut().zip(&sums) {
                 *stored = (sum << SUM_SHIFT).to_le_bytes();
             }
         }
-    }
-}
-
-/// Also zeroes the padding after the last column.
-///
-/// # Safety
-/// `panels` must be writable for the steps of `rows`, with its columns padded.
-unsafe fn pack_and_sum(weights: &Matrix, rows: &Range<usize>, first_column: usize, panels: Panels, sums: &mut [i32]) {
-    let (steps, count) = (rows.len().div_ceil(4), panels.columns);
-    if count == 0 {
-        return;
-    }
-    // SAFETY: the caller's promise.
-    unsafe {
-        pack_block(weights, Format::I8, 0, rows, &(first_column..first_column + count), panels);
-        if !count.is_multiple_of(COLUMN_UNIT) {
-            for step in 0..steps {
-                let padding = panels.after_steps(step).column(count).cast_mut();
-                padding.write_bytes(0, 4 * (COLUMN_UNIT - count % COLUMN_UNIT));
-            }
-        }
-        add_column_sums(Format::I8, &panels, steps, sums);
     }
 }
 

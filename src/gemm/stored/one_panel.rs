@@ -19,7 +19,7 @@ const BLOCK_ROWS: usize = 48;
 const FIRST_SLICE_BYTES: usize = 14 << 10;
 /// For later rows, if the weights are too large to stay in the second-level cache.
 const LATER_SLICE_BYTES: usize = 64 << 10;
-/// How far ahead weights are prefetched if one tile is all that reads them. Nothing further past their end is.
+/// How far ahead weights are prefetched if one tile is all that reads them.
 const STREAMING_DISTANCE: usize = 6 << 10;
 /// The most steps of a row that are widened at a time.
 const WIDENED_STEPS: usize = 256;
@@ -103,6 +103,8 @@ impl Call<'_> {
         let mut scratch = Scratch::take(BLOCK_ROWS * step_bytes + MOST_ROWS * WIDENED_ROW_BYTES)?;
         let (waiting, widened) = scratch.split_at_mut(BLOCK_ROWS * step_bytes);
         let stays_cached = self.weights.len() <= StoredInt8::kernel().block_bytes;
+        // What follows the weights is often the next call's, but only a little traffic is staked on that.
+        let overrun = STREAMING_DISTANCE.max(self.weights.len() / 8);
         let blocks = Cut::new(rows, BLOCK_ROWS, self.tiles.rows);
         for block in (0..blocks.parts).map(|index| blocks.part(index)) {
             let row_tiles = Cut::new(block.len(), self.tiles.rows, 1);
@@ -124,7 +126,7 @@ impl Call<'_> {
                 let (mut ahead, ahead_bytes) = match passes {
                     _ if cached => (right, 0),
                     1 => (right.wrapping_add(STREAMING_DISTANCE), bytes),
-                    _ => (right.wrapping_add(bytes), if last { bytes.min(STREAMING_DISTANCE) } else { bytes }),
+                    _ => (right.wrapping_add(bytes), if last { bytes.min(overrun) } else { bytes }),
                 };
                 let ahead_step = ahead_bytes.div_ceil(passes * steps.len());
                 for tile in (0..row_tiles.parts).map(|index| row_tiles.part(index)) {

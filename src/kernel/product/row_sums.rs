@@ -1,6 +1,6 @@
 //! Sums along the rows of the left operand, which correct for an offset on the right one.
 
-use super::{Format, Panels};
+use super::Format;
 use crate::isa::mac::Groups;
 use crate::isa::{Simd, Vector, with_simd};
 
@@ -35,21 +35,6 @@ pub unsafe fn add_row_sums(
                 let sums = unsafe { sum_lanes(simd, format, rows[0], groups, group_stride, rows.len()) };
                 (Vector::load(simd, terms) + sums * Vector::splat(simd, factor)).store(terms);
             }
-        }
-    })
-}
-
-/// Adds the sum of `steps` steps of each column of packed panels to its place in `sums`.
-///
-/// # Safety
-/// The panels must be readable for those steps, in whole vectors.
-pub unsafe fn add_column_sums(format: Format, panels: &Panels, steps: usize, sums: &mut [i32]) {
-    with_simd!(|simd| {
-        let lanes = Groups::zero(simd).lanes().len();
-        for (index, sums) in sums[..panels.columns].chunks_mut(lanes).enumerate() {
-            // SAFETY: the caller's promise.
-            let added = unsafe { sum_lanes(simd, format, panels.column(index * lanes), steps, panels.step, lanes) };
-            (Vector::load(simd, sums) + added).store(sums);
         }
     })
 }
