@@ -15,14 +15,13 @@ STATIC_LIBRARY := $(OUT)/static/libcpukern.a
 ARCHIVE := $(abspath $(CARGO_TARGET_DIR))/cpukern-$(VERSION).tar.gz
 # What Rust's standard library needs besides the C library and the compiler's own.
 SYSTEM_LIBS := pthread dl m rt util
-# Left over from its dropped code; glibc would warn of them in a fully static program.
-UNUSED_IMPORTS := getaddrinfo getpwuid_r
 
 .PHONY: install uninstall dist test-packaging
 all: $(STATIC_LIBRARY)
 
 # Cargo's archive exposes Rust's runtime, which clashes with that of other Rust libraries. So this one is a single object
 # in which only the exports are global. They are weak, so that a host may define a drop-in name itself.
+# The imports of dropped code go too: `ld -r` makes the weak ones strong, which would break another Rust library's link.
 # It follows the sources rather than `library`, so that `sudo make install` after `make` needs no cargo.
 $(STATIC_LIBRARY): $(shell find src -type f) build.rs Cargo.toml Cargo.lock cbindgen.toml packaging/install.mk
 	@$(MAKE) --no-print-directory library
@@ -30,9 +29,10 @@ $(STATIC_LIBRARY): $(shell find src -type f) build.rs Cargo.toml Cargo.lock cbin
 	$(NM) -D --defined-only --format=just-symbols $(OUT)/libcpukern.so > $(@D)/exports
 	$(LD) -r --gc-sections --force-group-allocation --strip-debug $$(sed 's/^/-u /' $(@D)/exports) \
 	    $(OUT)/libcpukern.a -o $(@D)/cpukern.o
+	$(OBJCOPY) --remove-section=.llvmbc --remove-section=.llvmcmd $(@D)/cpukern.o
+	$(NM) --undefined-only --format=just-symbols $(@D)/cpukern.o > $(@D)/imports
 	$(OBJCOPY) --keep-global-symbols=$(@D)/exports --weaken-symbols=$(@D)/exports \
-	    $(addprefix --strip-unneeded-symbol=,$(UNUSED_IMPORTS)) \
-	    --remove-section=.llvmbc --remove-section=.llvmcmd $(@D)/cpukern.o
+	    --strip-unneeded-symbols=$(@D)/imports $(@D)/cpukern.o
 	$(AR) crs $@ $(@D)/cpukern.o
 
 # Installs packaging/$(1).in into the folder $(2).
