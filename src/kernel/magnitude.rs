@@ -108,7 +108,7 @@ fn raise<T: Integer>(maxima: &mut [T], values: &[T], last: usize, step: usize, s
             for row in 0..ROWS_AT_ONCE {
                 inputs[row] = Operand::Slice(&values[last.min(first + row * step) * stride..][..maxima.len()]);
             }
-            Streams::new(inputs, maxima).map(
+            Streams::new(inputs, maxima).within(size_of_val(values)).map(
                 simd,
                 #[inline(always)]
                 |step| {

@@ -19,8 +19,6 @@ pub const STEP: usize = 64;
 const SHORT_ROW: usize = 64;
 /// Elements whose factors are spread out at a time.
 const SPREAD: usize = 1024;
-/// Ending a stream costs as much as writing thousands of elements.
-const STREAMED_RUN: usize = 1 << 16;
 
 /// f32, f16 or bf16.
 pub trait Weight: Real + Source<Bits: Integer, Exact = f32> {}
@@ -151,7 +149,7 @@ impl<'a, W: Weight, Q: Integer> Scales<'a, W, Q> {
             if self.length < SHORT_ROW {
                 self.scale_short_rows(first, input, output);
             } else {
-                self.scale_long_rows(first, input, output, if self.length < STREAMED_RUN { 0 } else { bytes });
+                self.scale_long_rows(first, input, output, bytes);
             }
         })?;
         if self.any_tiny {

@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use half::{bf16, f16};
 
 use super::convert::Half;
-use super::elementwise::{CACHE_LINE, Streams, UNCACHED_BYTES, workers_and_tasks};
+use super::elementwise::{CACHE_LINE, Streams, UNCACHED_BYTES, fetch_ahead, workers_and_tasks};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::isa::{Lane, Simd, Vector, finish_streaming, opaque, prefetch, with_simd};
+use crate::isa::{Lane, Simd, Vector, finish_streaming, opaque, with_simd};
 use crate::numeric::Reduction;
 use crate::operand::Operand;
 use crate::threads::Threads;
@@ -19,7 +19,6 @@ type Inputs<'a> = &'a [Operand<'a, u8>];
 /// Accumulators over which the walk through a list of inputs is spread, and the most bytes that they hold.
 const ACCUMULATORS: usize = 4;
 const STEP_BYTES: usize = ACCUMULATORS * CACHE_LINE;
-const AHEAD_BYTES: usize = 2 << 10;
 
 /// The loops of one [`Combine`].
 #[derive(Clone, Copy)]
@@ -40,7 +39,8 @@ pub fn reduce(reduction: Reduction, dtype: DType, inputs: [Operand<u8>; 2], outp
 
 /// Folds two or more inputs from left to right.
 pub fn reduce_many(reduction: Reduction, dtype: DType, inputs: Inputs, output: &mut [u8]) -> Result {
-    let (kernel, bytes) = (kernel(reduction, dtype), output.len().saturating_mul(inputs.len() + 1));
+    let apart = inputs.iter().filter(|input| matches!(input, Operand::Slice(_))).count();
+    let (kernel, bytes) = (kernel(reduction, dtype), output.len().saturating_mul(apart + 1));
     let (workers, tasks) = workers_and_tasks(bytes);
     let share = output.len().div_ceil(tasks).next_multiple_of(STEP_BYTES);
     Threads::Pool.for_each_chunk(workers, output, share, 0, |task, output, _| {
@@ -151,17 +151,12 @@ unsafe fn fold_steps<S: Simd, C: Combine>(
         Operand::Slice(slice) => slice.as_ptr().wrapping_add(start),
         Operand::Output => target.cast_const(),
     };
-    // The hardware falls behind on several streams that take turns.
-    let fetch_ahead = |source: *const u8| {
-        for line in 0..if uncached { ACCUMULATORS * S::BYTES / CACHE_LINE } else { 0 } {
-            prefetch(source.wrapping_add(AHEAD_BYTES + line * CACHE_LINE));
-        }
-    };
+    let ahead = if uncached { ACCUMULATORS * S::BYTES } else { 0 };
     for at in (0..steps * STEP_BYTES).step_by(ACCUMULATORS * S::BYTES) {
         let mut totals = [Vector::zero(simd); ACCUMULATORS];
         // SAFETY: the caller's promise.
         unsafe {
-            fetch_ahead(first_byte(&inputs[0]).add(at));
+            fetch_ahead(first_byte(&inputs[0]).add(at), ahead);
             for part in 0..ACCUMULATORS {
                 totals[part] = Vector::read(simd, first_byte(&inputs[0]).add(at + part * S::BYTES));
             }
@@ -169,7 +164,7 @@ unsafe fn fold_steps<S: Simd, C: Combine>(
             let mut index = 1;
             while index < inputs.len() {
                 let source = first_byte(&inputs[index]).add(at);
-                fetch_ahead(source);
+                fetch_ahead(source, ahead);
                 for part in 0..ACCUMULATORS {
                     totals[part] = C::combine(totals[part], Vector::read(simd, source.add(part * S::BYTES)));
                 }

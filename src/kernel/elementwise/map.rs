@@ -1,10 +1,12 @@
 //! The loop that computes an output from inputs, element by element.
 
-use super::{Streams, UNROLL};
+use super::{Streams, UNROLL, fetch_ahead};
 use crate::isa::{Lane, Simd, Vector, finish_streaming};
 
 /// Steps from which it pays to begin with a partial one, so that no later store straddles cache lines.
 const STEPS_TO_ALIGN: usize = 24;
+/// Elements from which an output is written past the caches. Ending that costs as much as writing thousands.
+const STREAMED_RUN: usize = 1 << 16;
 
 /// The elements from which a kernel computes its output vectors. Those past the end of the buffers read as zeros.
 #[derive(Clone, Copy)]
@@ -100,13 +102,20 @@ impl<In: Lane, Out: Lane, const INPUTS: usize> Streams<'_, In, Out, INPUTS> {
         let last = kernel(step.at(last_position));
         // SAFETY: every step starts at or before the last, so it lies within the range. A streamed one is aligned.
         unsafe {
-            // Prefetching the inputs measured no faster than leaving that to the hardware, and often slower.
-            if self.streamed && output.add(position).addr().is_multiple_of(S::BYTES) {
+            if self.uncached {
+                // In place the lines are in the cache already, and streaming would only evict them early.
+                let aligned = output.add(position).addr().is_multiple_of(S::BYTES);
+                let streamed = aligned && count >= STREAMED_RUN && !self.is_in_place();
                 while position < last_position {
-                    write(kernel(step.at(position)), output.add(position), true);
+                    for input in 0..INPUTS {
+                        fetch_ahead(inputs[input].add(position), width * size_of::<In>());
+                    }
+                    write(kernel(step.at(position)), output.add(position), streamed);
                     position += width;
                 }
-                finish_streaming();
+                if streamed {
+                    finish_streaming();
+                }
             }
             if const { unrolled_steps::<In, Out>(VECTORS) > 1 } {
                 let steps = const { unrolled_steps::<In, Out>(VECTORS) };

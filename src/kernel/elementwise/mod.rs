@@ -23,3 +23,11 @@ const UNROLL: usize = 4;
 pub const CACHE_LINE: usize = 64;
 /// Bytes of all streams together from which they are taken to come from memory, and not to fit the caches afterwards.
 pub const UNCACHED_BYTES: usize = 24 << 20;
+
+/// For a loop over memory, in which the hardware alone falls behind: asks for the `bytes` a page beyond `start`.
+#[inline(always)]
+pub fn fetch_ahead<T>(start: *const T, bytes: usize) {
+    for line in 0..bytes.div_ceil(CACHE_LINE) {
+        crate::isa::prefetch(start.cast::<u8>().wrapping_add((4 << 10) + line * CACHE_LINE));
+    }
+}

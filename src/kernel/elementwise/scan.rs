@@ -1,7 +1,10 @@
 //! The loops that only read: folding and searching.
 
-use super::UNROLL;
+use super::{UNROLL, fetch_ahead};
 use crate::isa::{Lane, Simd, Vector};
+
+/// An input this long is taken to be in memory.
+const DISTANT_BYTES: usize = 2 << 20;
 
 /// Accumulates inputs of one length in no fixed order, with `add` for the vectors at one position and `merge` for
 /// two accumulators. Vectors are filled up with zeros, which, like `start`, must not change the result.
@@ -22,6 +25,7 @@ pub fn fold<S: Simd, T: Lane, Accumulator: Copy, const INPUTS: usize>(
     // SAFETY: every vector starts at or before the last.
     let (total, mut last) = unsafe {
         while position + (UNROLL - 1) * lanes < last_position {
+            fetch_if_distant::<S, T, INPUTS>(inputs, position);
             for index in 0..UNROLL {
                 totals[index] = add(totals[index], read(simd, inputs, position + index * lanes));
             }
@@ -59,6 +63,7 @@ pub fn find<S: Simd, T: Lane, const INPUTS: usize>(
     // SAFETY: every vector starts at or before the last.
     unsafe {
         while position + (UNROLL - 1) * lanes <= last_position {
+            fetch_if_distant::<S, T, INPUTS>(inputs, position);
             let mut hits = test(read(simd, inputs, position));
             for index in 1..UNROLL {
                 hits = hits | test(read(simd, inputs, position + index * lanes));
@@ -77,6 +82,15 @@ pub fn find<S: Simd, T: Lane, const INPUTS: usize>(
         }
     }
     None
+}
+
+#[inline(always)]
+fn fetch_if_distant<S: Simd, T, const INPUTS: usize>(inputs: [&[T]; INPUTS], position: usize) {
+    if size_of_val(inputs[0]) >= DISTANT_BYTES {
+        for input in 0..INPUTS {
+            fetch_ahead(inputs[input].as_ptr().wrapping_add(position), UNROLL * S::BYTES);
+        }
+    }
 }
 
 #[inline(always)]

@@ -13,8 +13,8 @@ pub struct Streams<'a, In, Out, const INPUTS: usize> {
     pub(super) inputs: [*const In; INPUTS],
     pub(super) output: *mut Out,
     pub(super) range: Range<usize>,
-    /// Whether the output is written past the caches.
-    pub(super) streamed: bool,
+    /// Whether the buffers are taken to be in memory.
+    pub(super) uncached: bool,
     borrows: PhantomData<(&'a [In], &'a mut [Out])>,
 }
 
@@ -33,14 +33,13 @@ impl<'a, In: Lane, Out: Lane, const INPUTS: usize> Streams<'a, In, Out, INPUTS> 
                 assert!(size_of::<In>() == size_of::<Out>());
             }
         }
-        Self { inputs, output, range: 0..count, streamed: false, borrows: PhantomData }
+        Self { inputs, output, range: 0..count, uncached: false, borrows: PhantomData }
     }
 
     /// Says that these are a piece, such as a row, of an operation that touches `bytes` in all.
     #[inline(always)]
     pub fn within(self, bytes: usize) -> Self {
-        // In place the lines are in the cache already, and streaming would only evict them early.
-        Self { streamed: bytes >= UNCACHED_BYTES && !self.is_in_place(), ..self }
+        Self { uncached: bytes >= UNCACHED_BYTES, ..self }
     }
 
     /// The same streams, for a kernel that takes them by reference.
@@ -63,14 +62,14 @@ impl<'a, In: Lane, Out: Lane, const INPUTS: usize> Streams<'a, In, Out, INPUTS> 
     #[cold]
     #[inline(never)]
     fn split_large(self, task: &(dyn Fn(Self) + Sync)) {
-        // Narrowing in place overwrites what earlier parts have yet to read.
-        if size_of::<In>() != size_of::<Out>() && self.is_in_place() {
-            return task(self);
-        }
         let apart = self.inputs.iter().filter(|input| input.addr() != self.output.addr()).count();
         let (first, count) = (self.range.start, self.range.end - self.range.start);
         let element_bytes = apart * size_of::<In>() + size_of::<Out>();
         let whole = self.within(count * element_bytes);
+        // Narrowing in place overwrites what earlier parts have yet to read.
+        if size_of::<In>() != size_of::<Out>() && whole.is_in_place() {
+            return task(whole);
+        }
         split_range(count, element_bytes, |part| task(whole.part(first + part.start..first + part.end)));
     }
 
@@ -80,7 +79,7 @@ impl<'a, In: Lane, Out: Lane, const INPUTS: usize> Streams<'a, In, Out, INPUTS> 
     }
 
     #[inline(always)]
-    fn is_in_place(&self) -> bool {
+    pub(super) fn is_in_place(&self) -> bool {
         self.inputs.iter().any(|input| input.addr() == self.output.addr())
     }
 }
@@ -94,7 +93,7 @@ impl<'a, In: Lane, Out: Lane> Streams<'a, In, Out, 1> {
     pub fn in_place(elements: &'a mut [In]) -> Self {
         assert!(size_of::<Out>() <= size_of::<In>());
         let (range, start) = (0..elements.len(), elements.as_mut_ptr());
-        Self { inputs: [start], output: start.cast(), range, streamed: false, borrows: PhantomData }
+        Self { inputs: [start], output: start.cast(), range, uncached: false, borrows: PhantomData }
     }
 }
 

@@ -9,6 +9,8 @@ use crate::shape::Axis;
 pub trait Finish<T: Lane>: Sync {
     /// The results are the outputs.
     const KEEPS: bool = false;
+    /// Whether the place matters.
+    const PLACED: bool = true;
 
     /// The outputs from `place` along its row. `old` is what they replace, and may be shorter than a vector.
     fn apply<S: Simd>(&self, sweep: &Sweep, results: Vector<S, T>, place: Place, old: &[T]) -> Vector<S, T>;
@@ -37,6 +39,8 @@ impl<T: Lane> Finish<T> for Keep {
 pub struct AddOld;
 
 impl Finish<f32> for AddOld {
+    const PLACED: bool = false;
+
     #[inline(always)]
     fn apply<S: Simd>(&self, _: &Sweep, results: Vector<S, f32>, _: Place, old: &[f32]) -> Vector<S, f32> {
         results + Vector::load(results.simd(), old)
@@ -47,6 +51,8 @@ impl Finish<f32> for AddOld {
 pub struct Clamp(pub [f32; 2]);
 
 impl Finish<f32> for Clamp {
+    const PLACED: bool = false;
+
     #[inline(always)]
     fn apply<S: Simd>(&self, _: &Sweep, results: Vector<S, f32>, _: Place, _: &[f32]) -> Vector<S, f32> {
         Vector::splat(results.simd(), self.0[1]).min(Vector::splat(results.simd(), self.0[0]).max(results))
@@ -104,20 +110,22 @@ pub fn finish_tile<T: Lane>(
 }
 
 #[inline(always)]
-fn finish_rows<S: Simd, T: Lane>(
+fn finish_rows<S: Simd, T: Lane, E: Finish<T>>(
     simd: S,
     sweep: Sweep,
-    finish: &impl Finish<T>,
+    finish: &E,
     tile: &Tile,
     results: &[T],
     [plane_pitch, row_pitch]: [usize; 2],
     output: &mut [T],
 ) {
     let (lanes, first) = (Vector::<S, T>::LANES, tile.first);
+    let as_one_row = !E::PLACED && row_pitch == tile.columns && tile.columns == sweep.output_width;
+    let (rows, columns) = if as_one_row { (1, tile.rows * tile.columns) } else { (tile.rows, tile.columns) };
     for plane in 0..tile.planes {
-        for row in 0..tile.rows {
+        for row in 0..rows {
             let results = &results[plane * plane_pitch + row * row_pitch..];
-            let output = &mut output[(plane * sweep.output_height + row) * sweep.output_width..][..tile.columns];
+            let output = &mut output[(plane * sweep.output_height + row) * sweep.output_width..][..columns];
             for (index, output) in output.chunks_mut(lanes).enumerate() {
                 let column = index * lanes;
                 let place = Place { plane: first.plane + plane, row: first.row + row, column: first.column + column };
