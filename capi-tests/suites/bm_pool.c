@@ -45,6 +45,17 @@ PROPERTY(any_arguments) {
   }
 }
 
+TEST(an_empty_map_keeps_its_inserted_cells) {
+  FOR_CASES(100) {
+    ConvShape s = plain_window(2, random_int(1, 9), random_int(1, 5), PICK(1, 2, 70), 3);
+    s.y.insert_last = random_int(0, 3), s.x.insert_last = random_int(0, 3);
+    ConvAxis *empty = one_in(2) ? &s.y : &s.x, *other = empty == &s.y ? &s.x : &s.y;
+    empty->size = 0, other->insert = random_int(0, 2);
+    describe("%s", conv_text(&s));
+    check_floats(s);
+  }
+}
+
 TEST(nan_is_skipped_at_every_position) {
   float *input = random_floats(67), *got = NEW(float, 67), *want = NEW(float, 67);
   for (int width = 1; width <= 67; width++) {

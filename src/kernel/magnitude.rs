@@ -78,10 +78,10 @@ fn reduce_rows<S: Simd, T: Integer>(simd: S, values: &[T], length: usize, maxima
 
 /// `values` starts `rows` rows, `stride` apart, with one column for each of `maxima`, which are not empty.
 pub fn largest_in_columns<T: Integer>(values: &[T], rows: usize, stride: usize, maxima: &mut [T]) {
-    let columns = maxima.len();
+    let (columns, row_bytes) = (maxima.len(), size_of_val(maxima));
     maxima.fill(T::default());
     let shared = Mutex::new(maxima);
-    split_range(rows, columns * size_of::<T>(), |range| {
+    split_range(rows, row_bytes, |range| {
         // Short rows are read several at a time, as one.
         let joined = if stride == columns { (COLUMNS_AT_ONCE / columns).min(range.len() / 16).max(1) } else { 1 };
         // Memory delivers whole rows fastest, and a lone task can keep their maxima in place.

@@ -29,7 +29,7 @@ fn riffle<S: Simd, T: Lane>(rows: [Vector<S, T>; 16]) -> [Vector<S, T>; 16] {
     let mut mixed = rows;
     unrolled!(row < block_lanes::<T>() => {
         let (a, b) = (rows[row / 2], rows[row / 2 + block_lanes::<T>() / 2]);
-        mixed[row] = if row % 2 == 0 { a.zip_low(b) } else { a.zip_high(b) };
+        mixed[row] = if row.is_multiple_of(2) { a.zip_low(b) } else { a.zip_high(b) };
     });
     mixed
 }

@@ -92,12 +92,12 @@ pub fn slide<F: Stackable, E: Finish<F::Output>>(
         return Ok(());
     }
     let mut sweep = *sweep;
-    let empty = sweep.height.input == 0 || sweep.width.input == 0;
+    let only_inserted = sweep.inserts() && (sweep.height.input == 0 || sweep.width.input == 0);
     // The stride of a lone window means nothing, and should not shape the plan.
     for (axis, outputs) in [(&mut sweep.height, sweep.output_height), (&mut sweep.width, sweep.output_width)] {
         axis.stride = if outputs == 1 { 1 } else { axis.stride };
-        if empty {
-            *axis = Axis { insert: 0, insert_last: 0, ..*axis };
+        if only_inserted {
+            *axis = Axis { input: 0, insert: 0, insert_last: axis.unpadded().len(), ..*axis };
         }
     }
     let (sweep, plane) = (&sweep, sweep.output_height * sweep.output_width);

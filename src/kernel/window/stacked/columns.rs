@@ -76,8 +76,8 @@ pub unsafe fn for_each_column<S: Simd, A: Lane, E: Lane>(
         let columns = transpose_blocks(
             simd,
             #[inline(always)]
-            // SAFETY: the caller's promise.
             |row| {
+                // SAFETY: the caller's promise.
                 unsafe { Vector::read_blocks(simd, source.add(row * pitch + first), block_lanes::<A>() * pitch) }
                     .cast::<A>()
             },
