@@ -85,6 +85,12 @@ impl<'a> SpanMut<'a> {
         Self(unsafe { Span::from_raw(start) })
     }
 
+    /// The same memory, for a while.
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> SpanMut<'_> {
+        SpanMut(self.0)
+    }
+
     /// As [`Span::locate`]. The caller has checked that no two elements are the same.
     #[inline(always)]
     pub(crate) fn locate(self, name: &str, dtype: DType, layout: Layout) -> Result<(MatrixMut<'a>, Range<usize>)> {

@@ -16,14 +16,16 @@ impl Batch {
         self.0.iter().map(|&(count, _)| count).product()
     }
 
-    #[inline]
+    #[inline(always)]
     fn offset(&self, mut index: usize) -> usize {
         let mut offset = 0;
         for &(count, stride) in self.0.iter().rev() {
             if index < count {
                 return offset + index * stride;
             }
-            (index, offset) = (index / count, offset + index % count * stride);
+            if count != 1 {
+                (index, offset) = (index / count, offset + index % count * stride);
+            }
         }
         panic!("no such matrix in the batch")
     }
@@ -48,13 +50,13 @@ impl Layout {
     }
 
     /// How many contiguous lines there are, and their length.
-    #[inline]
+    #[inline(always)]
     pub fn lines(&self) -> (usize, usize) {
         if self.transposed { (self.columns, self.rows) } else { (self.rows, self.columns) }
     }
 
     /// As [`Matrix::corner`], in elements from the first.
-    #[inline]
+    #[inline(always)]
     pub fn corner(&self, index: usize, rows: &Range<usize>, columns: &Range<usize>) -> usize {
         assert!(rows.end <= self.rows && columns.end <= self.columns);
         let (line, within) = if self.transposed { (columns.start, rows.start) } else { (rows.start, columns.start) };
@@ -62,7 +64,7 @@ impl Layout {
     }
 
     /// Elements from the first to the last, if they can be counted.
-    #[inline]
+    #[inline(always)]
     pub fn extent(&self) -> Option<usize> {
         let ((lines, length), [a, b, c]) = (self.lines(), self.batch.0);
         let dimensions = [(length, 1), (lines, self.stride), a, b, c];
@@ -114,7 +116,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Bytes from one contiguous line to the next.
-    #[inline]
+    #[inline(always)]
     pub fn line_bytes(&self) -> usize {
         self.layout.stride.wrapping_mul(self.dtype.size())
     }
@@ -123,7 +125,7 @@ impl<'a> Matrix<'a> {
     ///
     /// # Panics
     /// If the part is not inside.
-    #[inline]
+    #[inline(always)]
     pub fn corner(&self, index: usize, rows: &Range<usize>, columns: &Range<usize>) -> *const u8 {
         self.start.wrapping_add(self.layout.corner(index, rows, columns) * self.dtype.size())
     }

@@ -2,6 +2,7 @@
 #include <cblas.h>
 #include <cpukern.h>
 
+#include <algorithm>
 #include <memory>
 #include <stdexcept>
 
@@ -46,7 +47,7 @@ struct Problem {
   int m, n, k, batches, multis;
   dnnl::memory a, b, c;
 
-  Problem(const Types &of, const Shape &shape)
+  Problem(const Types &of, const Shape &shape, int repeats = 1)
       : types(of),
         transpose_a(shape.word(1)[0] == 'T'),
         transpose_b(shape.word(1)[1] == 'T'),
@@ -55,7 +56,7 @@ struct Problem {
         n(shape[3]),
         k(shape[4]),
         batches(shape[5]),
-        multis(shape[6]),
+        multis(shape[6] * repeats),
         a(tensor(batches, m, k, types.peer_a, transpose_a)),
         b(tensor(1, k, n, types.peer_b, transpose_b)),
         c(tensor(batches, m, n, types.peer_c, false)) {}
@@ -166,15 +167,17 @@ Row against_peers(const Shape &shape) {
 
 // Kernels of older instruction sets are left out, as they never win.
 Row against_other_kernels(const Shape &shape) {
-  Problem problem(types_named(shape.word(0)), shape);
+  // Forcing costs a search by name, which is longer for later kernels. So a call repeats a small product until that
+  // is not felt.
+  double multiply_adds = 1;
+  for (size_t i = 2; i <= 6; i++) multiply_adds *= shape[i];
+  Problem problem(types_named(shape.word(0)), shape, int(std::clamp(8e6 / multiply_adds, 1.0, 512.0)));
   Row row = row_of(problem, false);
   cpukern_gemm_problem p = problem.described();
   std::vector<cpukern_gemm_kernel> kernels(128);
   size_t count;
   check(cpukern_gemm_list_kernels(&p, problem.packed, nullptr, 0, kernels.data(), kernels.size(), &count));
   std::string best = kernels[0].name, level = best.substr(0, best.find('_') + 1);
-  // Forcing costs a search by name, so the default is forced too.
-  row.ours = ours(problem, best);
   for (size_t i = 1; i < count; i++)
     if (std::string name = kernels[i].name; name.starts_with(level))
       row.peers.push_back({name.substr(level.size()), ours(problem, name)});

@@ -48,6 +48,26 @@ TEST(many_blocks) {
   check_every_route(random_gemm((size_t)random_int(520, 600), (size_t)random_int(520, 600), some(60), 1, 1));
 }
 
+// Plain products, which the tiles sum straight into C: several blocks each way, with rows that share a copy of A.
+TEST(many_blocks_summed_in_c) {
+  if (scaled_down()) skip("too slow for an emulator");
+  FOR_CASES(3) {
+    cpukern_gemm_problem problem =
+        random_gemm((size_t)random_int(49, 64), (size_t)random_int(270, 330), (size_t)random_int(2050, 2200), 1, 1);
+    problem.alpha = 1, problem.beta = 0;
+    check_every_route(problem);
+  }
+}
+
+PROPERTY(few_rows_by_a_transposed_b) {
+  FOR_GEMM_TYPES(types) FOR_CASES(4) {
+    size_t k = one_in(3) ? some(9000) : 4 * some(2300);
+    cpukern_gemm_problem problem = dense_gemm(*types, some(14), some(150), k, 1, 1);
+    problem.transpose_b = true, problem.ldb = k + (size_t)PICK(0, 100);
+    check_every_route(problem);
+  }
+}
+
 PROPERTY(many_small_products) {
   FOR_CASES(8)
   check_every_route(random_gemm(some(9), some(20), some(20), (size_t)random_int(20, 40), (size_t)random_int(20, 40)));

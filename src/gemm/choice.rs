@@ -29,17 +29,6 @@ pub fn kernel_for_weights(level: Level, summation: Summation, left: DType) -> &'
     kernels(level).find(narrow).expect("no portable kernel")
 }
 
-/// The kernel for a right operand with contiguous rows. If one tile spans all `rows`, packing it would not pay.
-pub fn kernel_for_matrix(level: Level, summation: Summation, left: DType, rows: usize) -> &'static Kernel {
-    let packing = kernel_for_packing(level, summation, left);
-    let mut same_level = kernels(packing.level).take_while(|kernel| kernel.level == packing.level);
-    same_level
-        .find(|kernel| {
-            suits(kernel, summation, left) && kernel.right.size() == left.size() && kernel.reads_in_place(rows)
-        })
-        .unwrap_or(packing)
-}
-
 /// The kernels that a general product of one type chooses between.
 #[derive(Clone, Copy)]
 pub struct Shortlist {
@@ -49,25 +38,28 @@ pub struct Shortlist {
     pub narrow: &'static Kernel,
 }
 
+/// By type, for the level in use. Searching the table would take as long as a small product does.
+static FOUND: [[AtomicPtr<Kernel>; 2]; DType::ALL.len()] =
+    [const { [const { AtomicPtr::new(ptr::null_mut()) }; 2] }; _];
+
 impl Shortlist {
-    #[inline]
+    #[inline(always)]
     pub fn of(level: Level, summation: Summation, left: DType) -> Self {
-        // Searching the table would take as long as a small product does.
-        static FOUND: [[AtomicPtr<Kernel>; 2]; DType::ALL.len()] =
-            [const { [const { AtomicPtr::new(ptr::null_mut()) }; 2] }; _];
         let (found, usual) = (&FOUND[left as usize], level == isa::level() && summation != Summation::Unfused);
         // SAFETY: each is null, or points into the static table.
-        if let [Some(packing), Some(narrow)] =
-            unsafe { [found[0].load(Relaxed).as_ref(), found[1].load(Relaxed).as_ref()] }
-            && usual
-        {
-            return Self { packing, narrow };
+        match unsafe { [found[0].load(Relaxed).as_ref(), found[1].load(Relaxed).as_ref()] } {
+            [Some(packing), Some(narrow)] if usual => Self { packing, narrow },
+            _ => Self::search(level, summation, left, usual),
         }
+    }
+
+    #[cold]
+    fn search(level: Level, summation: Summation, left: DType, usual: bool) -> Self {
         let (packing, narrow) =
             (kernel_for_packing(level, summation, left), kernel_for_weights(level, summation, left));
         if usual {
-            found[0].store(ptr::from_ref(packing).cast_mut(), Relaxed);
-            found[1].store(ptr::from_ref(narrow).cast_mut(), Relaxed);
+            FOUND[left as usize][0].store(ptr::from_ref(packing).cast_mut(), Relaxed);
+            FOUND[left as usize][1].store(ptr::from_ref(narrow).cast_mut(), Relaxed);
         }
         Self { packing, narrow }
     }

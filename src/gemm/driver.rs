@@ -1,21 +1,28 @@
 //! The loop nest around the tiles.
 //!
 //! A block of the right operand stays in the second-level cache while the left rows pass it, a few at a time. Their sums
-//! go to the epilogue while still in the first level, or wait in scratch if more depth follows.
+//! go straight into the output, or to the epilogue while still in the first level, or wait if more depth follows.
+//! Meanwhile the tiles prefetch the next rows and the next block.
 
 use std::ops::Range;
-use std::ptr;
+
+use bytemuck::cast_slice_mut;
 
 use super::epilogue::{Epilogue, Sums};
-use super::left::{Left, RowShape, RowsRequest, packed_row_bytes};
-use super::plan::{MOST_CHUNK_ROWS, Plan, Size};
-use super::right::{Block, BlockRequest, Right};
+use super::left::{Left, RowShape, RowsRequest, packed_row_bytes, region, slab_rows};
+use super::pass::{Pass, Target};
+use super::plan::{LeftRoute, MOST_CHUNK_ROWS, Plan, Size};
+use super::right::{BlockRequest, Right};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::kernel::product::{
-    DotOperands, Kernel, MAX_ROWS, Operands, add_row_sums, column_length, straighten_columns,
-};
+use crate::kernel::product::{Kernel, Lookahead, Region, add_row_sums, column_length};
 use crate::threads::Threads;
+use crate::view::{Matrix, MatrixMut};
+
+/// Left rows of fewer steps are done before a prefetch would pay for itself.
+const FEWEST_STEPS_TO_PREFETCH: usize = 48;
+/// More outputs do not stay in the second-level cache from one call to the next.
+const MOST_CACHED_OUTPUTS: usize = 128 << 10;
 
 /// `(left + left_offset) * (right + right_offset)`, for each of `size.count` pairs of operands.
 pub struct Product<'a> {
@@ -41,10 +48,18 @@ impl Product<'_> {
             return Ok(());
         }
         assert!(kernel.level.is_available());
-        let packs_left = self.left.packs(kernel);
-        let mut plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), packs_left, workers);
-        plan.chunk_rows = self.left.chunk_rows().unwrap_or(plan.chunk_rows);
-        let job = Job::new(self, plan, packs_left);
+        let left = match self.left.packs(kernel) {
+            true if self.left.packs_in_slabs(kernel) => LeftRoute::Slabs,
+            true => LeftRoute::Chunks,
+            false => LeftRoute::InPlace,
+        };
+        let (corrections, output) = (Corrections::of(self), self.epilogue.plain_output().map(MatrixMut::matrix));
+        let can_write = output.is_some()
+            && size.depth > 0
+            && corrections.per_column_sum == 0
+            && kernel.tiles.can_write(size.columns);
+        let plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), left, can_write, workers);
+        let job = Job::new(self, plan, corrections, output.filter(|_| plan.writes_output), left != LeftRoute::InPlace);
         threads.for_each(workers, plan.tasks(size.count), job.scratch_bytes.iter().sum(), |task, scratch| {
             job.run_task(task, scratch)
         })
@@ -67,7 +82,7 @@ impl Corrections {
     }
 
     /// `dtypes` and `offsets` are those of the left and of the right operand.
-    #[inline]
+    #[inline(always)]
     pub fn new(kernel: &Kernel, dtypes: [DType; 2], offsets: [i32; 2], depth: usize) -> Self {
         let x = offsets[0] - kernel.left.added_to(dtypes[0]);
         let y = offsets[1] - kernel.right.added_to(dtypes[1]);
@@ -80,87 +95,276 @@ struct Job<'a> {
     product: &'a Product<'a>,
     plan: Plan,
     corrections: Corrections,
-    /// Sums from one row to the next.
+    /// Where the tiles sum into, if not the scratch.
+    output: Option<&'a Matrix<'a>>,
+    /// Sums from one row of the scratch to the next.
     stride: usize,
-    /// For the sums, the row terms, the column terms, the left rows, the right block and its straightened columns.
-    scratch_bytes: [usize; 6],
+    /// For the fields of [`Workspace`].
+    scratch_bytes: [usize; 7],
+}
+
+/// A task's scratch.
+struct Workspace<'a> {
+    /// Of one chunk, or of the whole task if they wait for more depth. So are the terms of rows.
+    sums: &'a mut [i32],
+    row_terms: &'a mut [i32],
+    column_terms: &'a mut [i32],
+    starts: &'a mut [*const u8],
+    left: &'a mut [u8],
+    right: &'a mut [u8],
+    straightened: &'a mut [u32],
+}
+
+/// One block of a task.
+struct Part<'a> {
+    request: BlockRequest<'a>,
+    rows: Range<usize>,
+    /// The task's columns before the block's.
+    earlier_columns: usize,
+    /// Whether sums along the depth have begun, and whether they end here.
+    resume: bool,
+    last: bool,
+}
+
+/// How each chunk of rows goes through the columns of a block.
+struct Pace<'a> {
+    first_span: usize,
+    later_spans: usize,
+    /// Whether the first span prefetches the next rows. The others prefetch the next block.
+    prefetches_left: bool,
+    /// The output, if this block is the first to write to it and it is too large to be in the cache.
+    distant_output: Option<&'a Matrix<'a>>,
 }
 
 impl<'a> Job<'a> {
     #[inline]
-    fn new(product: &'a Product, plan: Plan, packs_left: bool) -> Self {
-        let (kernel, depth, columns) = (product.kernel, plan.depth.longest(), plan.columns.longest());
+    fn new(
+        product: &'a Product,
+        plan: Plan,
+        corrections: Corrections,
+        output: Option<&'a Matrix>,
+        packs_left: bool,
+    ) -> Self {
+        let (kernel, depth, fetched) = (product.kernel, plan.depth.longest(), plan.fetched_rows());
+        let waits = plan.depth.parts > 1 && output.is_none();
+        let (rows, columns) =
+            if waits { (plan.rows.longest(), plan.columns.longest()) } else { (plan.chunk_rows, plan.block_columns()) };
         // An odd number of cache lines spreads the rows over the cache's sets.
         let stride = (columns.div_ceil(16) | 1) * 16;
-        let rows = if plan.depth.parts > 1 { plan.rows.longest() } else { plan.chunk_rows };
         let scratch_bytes = [
-            4 * (rows * stride + Sums::SLACK),
-            (4 * rows).next_multiple_of(64),
-            4 * (stride + Sums::SLACK),
-            if packs_left { plan.chunk_rows * packed_row_bytes(kernel, depth) } else { 0 },
-            product.right.scratch_bytes(kernel, depth, columns),
+            if output.is_none() { 4 * (rows * stride + Sums::SLACK) } else { 0 },
+            (4 * rows.max(fetched)).next_multiple_of(64),
+            4 * (plan.columns.longest().next_multiple_of(16) + Sums::SLACK),
+            (size_of::<*const u8>() * fetched).next_multiple_of(64),
+            if packs_left { slab_rows(fetched) * packed_row_bytes(kernel, depth) } else { 0 },
+            product.right.scratch_bytes(kernel, depth, plan.block_columns()),
             kernel.tiles.lanes * column_length(kernel.steps(depth)),
         ];
-        Self { product, plan, corrections: Corrections::of(product), stride, scratch_bytes }
+        Self { product, plan, corrections, output, stride, scratch_bytes }
     }
 
     fn run_task(&self, task: usize, mut scratch: &mut [u8]) {
-        let Self { product: &Product { kernel, size, left, right, epilogue, .. }, plan, corrections, stride, .. } =
-            *self;
+        let Self { product: &Product { kernel, size, right, .. }, ref plan, .. } = *self;
         let mut take = |part: usize| scratch.split_off_mut(..self.scratch_bytes[part]).expect("scratch is too short");
-        let [sums, row_terms, column_terms]: [&mut [i32]; 3] =
-            [0, 1, 2].map(|part| bytemuck::cast_slice_mut(take(part)));
-        let (left_scratch, right_scratch) = (take(3), take(4));
-        let straightened = bytemuck::cast_slice_mut(take(5));
+        let mut space = Workspace {
+            sums: cast_slice_mut(take(0)),
+            row_terms: cast_slice_mut(take(1)),
+            column_terms: cast_slice_mut(take(2)),
+            // SAFETY: any bits are an address.
+            starts: unsafe { take(3).align_to_mut().1 },
+            left: take(4),
+            right: take(5),
+            straightened: cast_slice_mut(take(6)),
+        };
         let (product, rows, columns) = plan.task(task);
-        let mut starts = [ptr::null(); MOST_CHUNK_ROWS];
-
+        let blocks = plan.blocks(columns.len());
+        let request = |product, depth_part, first: usize, block: Range<usize>| BlockRequest {
+            kernel,
+            product,
+            depth: plan.depth.part(depth_part),
+            columns: first + block.start..first + block.end,
+            left_rows: size.rows,
+        };
+        let mut shape = RowShape { group_stride: 4, segments: &[], steps: 0 };
         for depth_part in 0..plan.depth.parts {
-            let (depth, resume) = (plan.depth.part(depth_part), depth_part > 0);
-            let last = depth_part + 1 == plan.depth.parts;
-            let request =
-                BlockRequest { kernel, product, depth: depth.clone(), columns: columns.clone(), left_rows: size.rows };
-            let mut pass = (!depth.is_empty())
-                .then(|| Pass::new(&request, right.block(&request, right_scratch), rows.len(), resume));
-            let has_column_terms = corrections.per_column_sum != 0 && pass.is_some();
-            if let Some(pass) = pass.as_mut().filter(|_| has_column_terms) {
-                if !right.column_sums(product, columns.clone(), &mut column_terms[..columns.len()]) {
-                    pass.sum_columns(&mut column_terms[..stride]);
+            let (resume, last) = (depth_part > 0, depth_part + 1 == plan.depth.parts);
+            for block in 0..blocks.parts {
+                let next = if block + 1 < blocks.parts {
+                    Some(request(product, depth_part, columns.start, blocks.part(block + 1)))
+                } else if !last {
+                    Some(request(product, depth_part + 1, columns.start, blocks.part(0)))
+                } else if task + 1 < plan.tasks(size.count) {
+                    let (product, _, columns) = plan.task(task + 1);
+                    Some(request(product, 0, columns.start, plan.blocks(columns.len()).part(0)))
+                } else {
+                    None
+                };
+                let next = next.filter(|_| size.depth > 0);
+                let next = next.map_or(Region::EMPTY, |next| right.source(&next));
+                let request = request(product, depth_part, columns.start, blocks.part(block));
+                let earlier_columns = request.columns.start - columns.start;
+                self.run_part(
+                    &Part { request, rows: rows.clone(), earlier_columns, resume, last },
+                    next,
+                    &mut shape,
+                    &mut space,
+                );
+            }
+        }
+    }
+
+    /// `shape` is that of the rows that were last fetched.
+    #[inline(always)]
+    fn run_part(&self, part: &Part, next: Region, shape: &mut RowShape<'a>, space: &mut Workspace) {
+        let Self { product: &Product { kernel, left, right, epilogue, .. }, ref plan, corrections, stride, .. } = *self;
+        let Part { ref request, ref rows, earlier_columns, resume, last } = *part;
+        let BlockRequest { product, ref depth, ref columns, .. } = *request;
+        if depth.is_empty() {
+            return self.finish_empty_sums(part, space);
+        }
+        let mut pass = Pass::new(request, right.block(request, space.right), right.dtype(), resume);
+        let column_terms = (corrections.per_column_sum != 0).then(|| {
+            let terms = &mut space.column_terms[earlier_columns..];
+            if !right.column_sums(product, columns.clone(), &mut terms[..columns.len()]) {
+                pass.sum_columns(terms);
+            }
+            if last {
+                terms[..columns.len()]
+                    .iter_mut()
+                    .for_each(|term| *term = term.wrapping_mul(corrections.per_column_sum));
+            }
+            &*terms
+        });
+
+        let next = pass.ahead().unwrap_or(next);
+        let pace = self.pace(part, &pass, next);
+        let right_columns = columns.len() - if pace.prefetches_left { pace.first_span } else { 0 };
+        let mut right_ahead = pass.lookahead(next, rows.len(), right_columns);
+        let mut left_ahead = Lookahead::idle();
+        let waits = plan.depth.parts > 1 && self.output.is_none();
+
+        for fetched in even_runs(rows.clone(), plan.fetched_rows()) {
+            let starts = &mut space.starts[..fetched.len()];
+            let row_terms = &mut space.row_terms[if waits { fetched.start - rows.start } else { 0 }..][..fetched.len()];
+            // A task of several blocks fetches all its rows at once.
+            if earlier_columns == 0 {
+                *shape = left.fetch(
+                    &RowsRequest { kernel, product, rows: fetched.clone(), depth: depth.clone() },
+                    starts,
+                    space.left,
+                );
+                if !(resume && waits) {
+                    row_terms.fill(if resume { 0 } else { corrections.constant });
                 }
-                if last {
-                    column_terms.iter_mut().for_each(|term| *term = term.wrapping_mul(corrections.per_column_sum));
+                if corrections.per_row_sum != 0 {
+                    add_row_terms(kernel, starts, shape, corrections.per_row_sum, row_terms);
                 }
+            }
+            if fetched.start == rows.start {
+                pass.set_aside_last_columns(shape, rows.len(), space.straightened);
+            }
+            if pace.prefetches_left {
+                let rows = fetched.end..rows.end.min(fetched.end + plan.fetched_rows());
+                let next = left.source(&RowsRequest { kernel, product, rows, depth: depth.clone() });
+                left_ahead = pass.lookahead(next, fetched.len(), pace.first_span);
             }
 
-            for chunk in even_runs(rows.clone(), plan.chunk_rows) {
-                let first = if plan.depth.parts > 1 { chunk.start - rows.start } else { 0 };
-                let (sums, row_terms) = (&mut sums[first * stride..], &mut row_terms[first..][..chunk.len()]);
-                if !resume {
-                    row_terms.fill(corrections.constant);
-                }
-                if let Some(pass) = &mut pass {
-                    let starts = &mut starts[..chunk.len()];
-                    let request = RowsRequest { kernel, product, rows: chunk.clone(), depth: depth.clone() };
-                    let shape = left.fetch(&request, starts, left_scratch);
-                    if chunk.start == rows.start {
-                        pass.set_aside_last_columns(&shape, rows.len(), straightened);
+            for chunk in even_runs(fetched.clone(), plan.chunk_rows) {
+                let within = chunk.start - fetched.start..chunk.end - fetched.start;
+                let (starts, row_terms) = (&starts[within.clone()], &row_terms[within]);
+                let mut first = 0;
+                while first < columns.len() {
+                    let some =
+                        first..columns.len().min(first + if first == 0 { pace.first_span } else { pace.later_spans });
+                    let outputs = columns.start + some.start..columns.start + some.end;
+                    let sums = if waits { (chunk.start - rows.start) * stride + earlier_columns + first } else { 0 };
+                    let target = self.target(product, &chunk, &outputs, row_terms, &mut space.sums[sums..]);
+                    if let Some(output) = pace.distant_output {
+                        // Whatever follows the last stores would wait for their cache lines.
+                        let last_tile = outputs.end - outputs.len().min(64)..outputs.end;
+                        region(output, product, &chunk, &last_tile).prefetch();
                     }
-                    pass.sum_rows(starts, &shape, sums, stride);
-                    pass.sum_last_columns(starts, straightened, sums, stride);
-                    if corrections.per_row_sum != 0 {
-                        add_row_terms(kernel, starts, &shape, corrections.per_row_sum, row_terms);
+                    let ahead = if pace.prefetches_left && first == 0 { &mut left_ahead } else { &mut right_ahead };
+                    // SAFETY: `run` checked the CPU, `Left` vouches for the rows, and `target` for the sums. Each
+                    // output belongs to one chunk of one task.
+                    unsafe {
+                        pass.sum(starts, shape, some.clone(), target, space.straightened, ahead);
+                        if last && self.output.is_none() {
+                            let (values, column_terms) =
+                                (&space.sums[sums..], column_terms.map(|terms| &terms[first..]));
+                            let rows = chunk.clone();
+                            epilogue.apply(&Sums {
+                                product,
+                                rows,
+                                columns: outputs,
+                                values,
+                                stride,
+                                row_terms,
+                                column_terms,
+                            });
+                        }
                     }
-                } else {
-                    sums[..chunk.len() * stride].fill(0);
-                }
-                if last {
-                    let column_terms = has_column_terms.then_some(&*column_terms);
-                    let (rows, columns) = (chunk, columns.clone());
-                    let sums = Sums { product, rows, columns, values: sums, stride, row_terms, column_terms };
-                    // SAFETY: each element belongs to one chunk of one task.
-                    unsafe { epilogue.apply(&sums) };
+                    first = some.end;
                 }
             }
+        }
+    }
+
+    /// `next` is what the next block will read.
+    #[inline(always)]
+    fn pace(&self, part: &Part, pass: &Pass, next: Region) -> Pace<'a> {
+        let Self { product: &Product { kernel, size, epilogue, .. }, ref plan, .. } = *self;
+        let (rows, columns) = (part.rows.len(), part.request.columns.len());
+        let distant = rows > MOST_CHUNK_ROWS && size.rows.saturating_mul(size.columns) > MOST_CACHED_OUTPUTS;
+        let output = if distant { epilogue.output().map(MatrixMut::matrix) } else { None };
+        let span = if output.is_some() { pass.span() } else { columns };
+        let prefetches_left = rows > plan.fetched_rows().max(MOST_CHUNK_ROWS)
+            && kernel.steps(part.request.depth.len()) >= FEWEST_STEPS_TO_PREFETCH
+            && (span < columns || next.is_empty() || rows > 2 * columns);
+        if self.output.is_none() {
+            return Pace {
+                first_span: span,
+                later_spans: span,
+                prefetches_left,
+                distant_output: output.filter(|_| part.last),
+            };
+        }
+        // With no epilogue to call, a span of its own serves only to prefetch both operands.
+        let first_span = if prefetches_left && !next.is_empty() { span } else { columns };
+        Pace { first_span, later_spans: columns, prefetches_left, distant_output: output.filter(|_| !part.resume) }
+    }
+
+    /// Where some sums go: into the output, or else to the start of `scratch`.
+    #[inline(always)]
+    fn target<'t>(
+        &self,
+        product: usize,
+        rows: &Range<usize>,
+        columns: &Range<usize>,
+        row_terms: &'t [i32],
+        scratch: &mut [i32],
+    ) -> Target<'t> {
+        if let Some(output) = self.output {
+            let row_terms = (self.corrections.per_row_sum != 0).then_some(row_terms);
+            return Target {
+                sums: output.corner(product, rows, columns).cast_mut(),
+                stride: output.line_bytes(),
+                row_terms,
+            };
+        }
+        let reach = (rows.len() - 1) * self.stride + columns.len().next_multiple_of(16);
+        Target { sums: scratch[..reach].as_mut_ptr().cast(), stride: 4 * self.stride, row_terms: None }
+    }
+
+    #[cold]
+    fn finish_empty_sums(&self, part: &Part, space: &mut Workspace) {
+        let (product, columns, stride) = (part.request.product, &part.request.columns, self.stride);
+        space.sums.fill(0);
+        for rows in even_runs(part.rows.clone(), self.plan.chunk_rows) {
+            let (values, row_terms) = (&*space.sums, &[0; MOST_CHUNK_ROWS][..rows.len()]);
+            let sums = Sums { product, rows, columns: columns.clone(), values, stride, row_terms, column_terms: None };
+            // SAFETY: each element belongs to one chunk of one task.
+            unsafe { self.product.epilogue.apply(&sums) };
         }
     }
 }
@@ -168,112 +372,25 @@ impl<'a> Job<'a> {
 /// Cuts `rows` into runs of at most `most`. The last two share what is left, since a tile of one or two rows is slow.
 #[inline]
 pub(super) fn even_runs(mut rows: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
-    std::iter::from_fn(move || {
-        let length = match rows.len() {
-            0 => return None,
-            left if left <= most => left,
-            left if left <= most + 2 => left - 4,
-            _ => most,
-        };
-        rows.start += length;
-        Some(rows.start - length..rows.start)
-    })
+    std::iter::from_fn(move || (!rows.is_empty()).then(|| take_even_run(&mut rows, most)))
 }
 
-fn add_row_terms(kernel: &Kernel, starts: &[*const u8], shape: &RowShape, factor: i32, terms: &mut [i32]) {
+/// Takes the first of the [`even_runs`].
+#[inline(always)]
+pub(super) fn take_even_run(rows: &mut Range<usize>, most: usize) -> Range<usize> {
+    let length = match rows.len() {
+        left if left <= most => left,
+        left if left <= most + 2 => left - 4,
+        _ => most,
+    };
+    rows.start += length;
+    rows.start - length..rows.start
+}
+
+#[inline(always)]
+pub(super) fn add_row_terms(kernel: &Kernel, starts: &[*const u8], shape: &RowShape, factor: i32, terms: &mut [i32]) {
     assert!(shape.segments == [0], "a row in pieces takes no offset on the right");
     let groups = shape.steps * kernel.left_step_bytes() / 4;
     // SAFETY: the promise of `Left`.
     unsafe { add_row_sums(kernel.left, starts, groups, shape.group_stride, factor, terms) };
-}
-
-/// One block of the right operand, as the left rows pass it.
-struct Pass<'a> {
-    kernel: &'a Kernel,
-    block: Block,
-    /// How many columns have been taken off the end of the block, for the kernel's dot products.
-    last_columns: usize,
-    steps: usize,
-    resume: bool,
-    ahead: *const u8,
-    ahead_step: usize,
-}
-
-impl<'a> Pass<'a> {
-    #[inline]
-    fn new(request: &BlockRequest<'a>, block: Block, rows: usize, resume: bool) -> Self {
-        let (kernel, steps) = (request.kernel, request.kernel.steps(request.depth.len()));
-        // With nothing to prefetch, the tiles ask for a line that is in the cache anyway.
-        let (mut ahead, mut ahead_step) = (ptr::from_ref(kernel).cast(), 0);
-        if !block.ahead.is_empty() {
-            let tiles = rows.div_ceil(MAX_ROWS) * request.columns.len().div_ceil(kernel.tiles.width(rows));
-            let bytes = block.ahead.end.addr() - block.ahead.start.addr();
-            (ahead, ahead_step) = (block.ahead.start, bytes.div_ceil(tiles * steps).min(64));
-        }
-        Self { kernel, block, last_columns: 0, steps, resume, ahead, ahead_step }
-    }
-
-    #[inline]
-    fn sum_rows(&mut self, starts: &[*const u8], shape: &RowShape, sums: &mut [i32], stride: usize) {
-        let Self { kernel, block: Block { head, head_in_place, tail, .. }, .. } = self;
-        assert!(shape.steps * shape.segments.len() == self.steps && head.columns + tail.columns <= stride);
-        let sums = sums[..starts.len() * stride].as_mut_ptr();
-        let head_tiles = kernel.in_place.as_ref().filter(|_| *head_in_place).unwrap_or(&kernel.tiles);
-        for rows in even_runs(0..starts.len(), MAX_ROWS) {
-            for (right, tiles, column) in [(&*head, head_tiles, 0), (&*tail, &kernel.tiles, head.columns)] {
-                if right.columns == 0 {
-                    continue;
-                }
-                let mut operands = Operands {
-                    rows: &starts[rows.clone()],
-                    group_stride: shape.group_stride,
-                    segments: shape.segments,
-                    steps: shape.steps,
-                    right,
-                    sums: sums.wrapping_add(rows.start * stride + column).cast(),
-                    sums_stride: 4 * stride,
-                    resume: self.resume,
-                    ahead: self.ahead,
-                    ahead_step: self.ahead_step,
-                };
-                // SAFETY: `run` checked the CPU, `Left` and `Right` vouch for the operands, and the sums were just sliced;
-                // their stride is a whole number of vectors.
-                unsafe { tiles.run(&mut operands) };
-                self.ahead = operands.ahead;
-            }
-        }
-    }
-
-    /// A few columns past the last whole vector would cost a vector of their own, so dot products take them if they can.
-    #[inline]
-    fn set_aside_last_columns(&mut self, shape: &RowShape, rows: usize, straightened: &mut [u32]) {
-        let (Block { head, head_in_place, tail, .. }, lanes) = (&mut self.block, self.kernel.tiles.lanes);
-        let panels = if *head_in_place || tail.columns > 0 { tail } else { head };
-        let count = panels.columns & (lanes - 1);
-        let pays = count > 0 && 4 * count <= lanes && self.steps >= 16 + 8 * count && rows >= 2 * count;
-        if pays && self.kernel.dots.is_some() && shape.group_stride == 4 && shape.segments == [0] {
-            // SAFETY: the promise of `Right`, for a kernel that reads plain groups.
-            unsafe { straighten_columns(panels, panels.columns - count, self.steps, straightened) };
-            (panels.columns, self.last_columns) = (panels.columns - count, count);
-        }
-    }
-
-    #[inline]
-    fn sum_last_columns(&self, rows: &[*const u8], straightened: &[u32], sums: &mut [i32], sums_stride: usize) {
-        let Self { kernel, ref block, last_columns, steps, resume, .. } = *self;
-        if let Some(dots) = kernel.dots.filter(|_| last_columns > 0) {
-            let columns = &straightened[..last_columns * column_length(steps)];
-            let sums = &mut sums[block.head.columns + block.tail.columns..];
-            // SAFETY: `run` checked the CPU, and `Left` vouches for the rows.
-            unsafe { dots(&mut DotOperands { rows, steps, columns, sums, sums_stride, resume }) };
-        }
-    }
-
-    /// A row of ones sums the columns, whatever their layout.
-    fn sum_columns(&mut self, sums: &mut [i32]) {
-        let one = 1 - self.kernel.left_raised_by;
-        let ones = if self.kernel.left.size() == 1 { [one as u8; 4] } else { [1, 0, 1, 0] };
-        let shape = RowShape { group_stride: 0, segments: &[0], steps: self.steps };
-        self.sum_rows(&[ones.as_ptr()], &shape, sums, sums.len());
-    }
 }

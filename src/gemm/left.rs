@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::plan::MOST_CHUNK_ROWS;
 use crate::dtype::DType;
-use crate::kernel::product::{Format, Kernel, Panels, pack_panels, pack_rows};
+use crate::kernel::product::{Format, Kernel, Panels, Region, pack_matrix, pack_panels, pack_rows};
 use crate::view::Matrix;
 
 /// A part of one left operand, wanted in a kernel's format.
@@ -24,7 +23,7 @@ pub struct RowShape<'a> {
 }
 
 impl RowShape<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(request: &RowsRequest) -> Self {
         Self { group_stride: 4, segments: &[0], steps: request.kernel.steps(request.depth.len()) }
     }
@@ -36,12 +35,17 @@ impl RowShape<'_> {
 pub unsafe trait Left: Sync {
     fn dtype(&self) -> DType;
 
-    /// Whether `fetch` copies. If so, its scratch has [`packed_row_bytes`] for each row.
+    /// Whether `fetch` copies. If so, its scratch has [`packed_row_bytes`] for each row, in [`slab_rows`].
     fn packs(&self, kernel: &Kernel) -> bool;
 
-    /// How many rows it must have scratch for and is best asked for at a time, if it matters.
-    fn chunk_rows(&self) -> Option<usize> {
-        None
+    /// Whether its copies are best made of many rows at once, and kept.
+    fn packs_in_slabs(&self, _kernel: &Kernel) -> bool {
+        false
+    }
+
+    /// The memory that `fetch` and the tiles will read, if it is worth prefetching.
+    fn source(&self, _request: &RowsRequest) -> Region {
+        Region::EMPTY
     }
 
     /// Sets `starts`, which has a place for each row.
@@ -49,9 +53,27 @@ pub unsafe trait Left: Sync {
 }
 
 /// An odd number of cache lines, so that the rows of a tile fall into different sets.
-#[inline]
+#[inline(always)]
 pub fn packed_row_bytes(kernel: &Kernel, depth: usize) -> usize {
     ((kernel.steps(depth) * kernel.left_step_bytes()).div_ceil(64) | 1) * 64
+}
+
+/// Rows side by side in the copy of a transposed matrix.
+const SLAB_WIDTH: usize = 16;
+
+/// The rows that the scratch for a copy must have room for.
+#[inline(always)]
+pub fn slab_rows(rows: usize) -> usize {
+    rows.next_multiple_of(SLAB_WIDTH)
+}
+
+/// The memory of a part of one matrix.
+#[inline]
+pub fn region(matrix: &Matrix, index: usize, rows: &Range<usize>, columns: &Range<usize>) -> Region {
+    let (lines, length) =
+        if matrix.layout().transposed { (columns.len(), rows.len()) } else { (rows.len(), columns.len()) };
+    let (start, stride) = (matrix.corner(index, rows, columns), matrix.line_bytes());
+    Region { start, length: length * matrix.dtype().size(), lines, stride }
 }
 
 // SAFETY: rows are in the matrix and end on a whole step, or else are copies.
@@ -64,9 +86,12 @@ unsafe impl Left for Matrix<'_> {
         !kernel.can_broadcast(self.dtype(), self.layout())
     }
 
-    fn chunk_rows(&self) -> Option<usize> {
-        // Whole vectors, and whole cache lines where the type allows.
-        self.layout().transposed.then_some(MOST_CHUNK_ROWS)
+    fn packs_in_slabs(&self, kernel: &Kernel) -> bool {
+        self.layout().transposed && self.packs(kernel)
+    }
+
+    fn source(&self, request: &RowsRequest) -> Region {
+        region(self, request.product, &request.rows, &request.depth)
     }
 
     fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
@@ -91,8 +116,12 @@ unsafe impl Left for Copied<'_> {
         true
     }
 
-    fn chunk_rows(&self) -> Option<usize> {
-        self.0.chunk_rows()
+    fn packs_in_slabs(&self, _: &Kernel) -> bool {
+        self.0.layout().transposed
+    }
+
+    fn source(&self, request: &RowsRequest) -> Region {
+        self.0.source(request)
     }
 
     fn fetch(&self, request: &RowsRequest, starts: &mut [*const u8], scratch: &mut [u8]) -> RowShape<'_> {
@@ -100,7 +129,7 @@ unsafe impl Left for Copied<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn point_at_rows(matrix: &Matrix, request: &RowsRequest, starts: &mut [*const u8]) -> RowShape<'static> {
     assert!(starts.len() == request.rows.len());
     let (corner, line) = (matrix.corner(request.product, &request.rows, &request.depth), matrix.line_bytes());
@@ -111,6 +140,7 @@ fn point_at_rows(matrix: &Matrix, request: &RowsRequest, starts: &mut [*const u8
     RowShape { group_stride, ..RowShape::contiguous(request) }
 }
 
+#[inline(always)]
 fn copy_rows(
     matrix: &Matrix,
     request: &RowsRequest,
@@ -129,26 +159,37 @@ fn copy_rows(
 }
 
 /// The rows of a transposed matrix lie side by side, as the columns of a right operand do, and are packed like them.
-fn copy_transposed(
+#[inline(always)]
+pub(super) fn copy_transposed(
     matrix: &Matrix,
     request: &RowsRequest,
     starts: &mut [*const u8],
     scratch: &mut [u8],
 ) -> RowShape<'static> {
-    const WIDTH: usize = 16;
     assert!(starts.len() == request.rows.len());
     let (kernel, depth, line) = (request.kernel, request.depth.len(), matrix.line_bytes());
     let (corner, steps) = (matrix.corner(request.product, &request.rows, &request.depth), kernel.steps(depth));
     let groups = steps * kernel.left_step_bytes() / 4;
-    let copies = scratch[..4 * groups * starts.len().next_multiple_of(WIDTH)].as_mut_ptr();
-    let panels = Panels::packed(copies, starts.len(), WIDTH, groups);
-    let order = if kernel.left == Format::I16EvenOdd { [0, 2, 1, 3] } else { [0, 1, 2, 3] };
-    let source = |position: usize| match position & !3 | order[position & 3] {
-        position if position < depth => corner.wrapping_add(position * line),
-        _ => std::ptr::null(),
+    let stride = SLAB_WIDTH * packed_row_bytes(kernel, depth);
+    let copies = scratch[..stride * starts.len().div_ceil(SLAB_WIDTH)].as_mut_ptr();
+    // Panels a power of two apart would evict each other while they are written.
+    let panels = Panels {
+        stride: stride.min(4 * SLAB_WIDTH * (groups | 1)),
+        ..Panels::packed(copies, starts.len(), SLAB_WIDTH, groups)
     };
     // SAFETY: `corner` checked the elements, and the slicing their copies.
-    unsafe { pack_panels(matrix.dtype(), kernel.left, steps * kernel.right.group(), source, starts.len(), panels) };
+    unsafe {
+        if kernel.left_step_bytes() == 4 {
+            pack_matrix(matrix.dtype(), kernel.left, depth, corner, line, &panels);
+        } else {
+            let order = if kernel.left == Format::I16EvenOdd { [0, 2, 1, 3] } else { [0, 1, 2, 3] };
+            let source = move |position: usize| match position & !3 | order[position & 3] {
+                position if position < depth => corner.wrapping_add(position * line),
+                _ => std::ptr::null(),
+            };
+            pack_panels(matrix.dtype(), kernel.left, steps * kernel.right.group(), source, starts.len(), panels);
+        }
+    }
     for (row, start) in starts.iter_mut().enumerate() {
         *start = panels.column(row);
     }

@@ -9,19 +9,19 @@ mod driver;
 mod epilogue;
 mod left;
 mod packed;
+mod pass;
 mod patches;
 mod plan;
 mod right;
 mod stored;
 mod winograd;
 
-#[allow(unused_imports)]
-pub use choice::{Shortlist, kernel_for_matrix, kernel_for_packing, kernel_for_weights, kernels};
+pub use choice::{Shortlist, kernel_for_packing, kernel_for_weights, kernels};
 pub use direct::{Direct, RightOperand};
 pub use driver::{Corrections, Product};
 pub use epilogue::{
-    Accumulate, AcrossImages, Dequantize, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, ShiftToBytes,
-    ShiftToInts,
+    Accumulate, AcrossImages, Dequantize, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, Scaling,
+    ShiftToBytes, ShiftToInts,
 };
 pub use left::{Copied, Left, Mirrored};
 pub use packed::PackedRight;

@@ -6,16 +6,18 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::plan::{Appetite, MOST_CHUNK_ROWS, Preferences};
+use super::plan::{Appetite, Preferences};
 use super::right::{Block, BlockRequest, Right, pack_block};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::kernel::product::{Kernel, Panels, Summation, add_row_sums};
+use crate::kernel::product::{Kernel, MAX_ROWS, Panels, Region, Summation, add_row_sums};
 use crate::scratch::Buffer;
 use crate::view::Matrix;
 
 /// The most steps in a slice.
 pub(super) const SLICE_STEPS: usize = 512;
+/// One row of tiles reads weights that fit the last cache fastest with only the hardware's prefetching.
+const MOST_UNAIDED_BYTES: usize = 16 << 20;
 
 /// A batch of right operands in the format of one kernel.
 pub struct PackedRight {
@@ -77,14 +79,14 @@ impl PackedRight {
     }
 
     /// The matrix of a product, as [`Self::source`] has it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn index(&self, product: usize, repeats: usize) -> usize {
         if self.count == 1 { 0 } else { product / repeats % self.count }
     }
 
     /// # Panics
     /// Unless these are whole panels of one slice, in the format of `kernel`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn block(&self, kernel: &Kernel, index: usize, depth: &Range<usize>, columns: &Range<usize>) -> Panels {
         assert!(kernel.right == self.kernel.right && index < self.count);
         assert!(depth.start == 0 || depth.start.is_multiple_of(self.slice_depth));
@@ -98,7 +100,7 @@ impl PackedRight {
     }
 
     /// Some columns of the slice that starts at depth `first`.
-    #[inline]
+    #[inline(always)]
     fn slice(&self, start: *const u8, index: usize, first: usize, columns: &Range<usize>) -> Panels {
         let kernel = self.kernel;
         let steps = kernel.steps(self.slice_depth.min(self.depth - first));
@@ -129,10 +131,10 @@ unsafe impl Right for Source<'_> {
         self.packed.dtype
     }
 
-    fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
+    fn preferences(&self, kernel: &Kernel, _: usize) -> Preferences {
         let PackedRight { slice_depth: depth, width, .. } = *self.packed;
-        // A block shares the cache with the next, which is prefetched. Few rows are soon done with the first, which is not.
-        let bytes = kernel.block_bytes / if left_rows <= MOST_CHUNK_ROWS { 8 } else { 2 };
+        // A block shares the cache with the next, which is prefetched.
+        let bytes = kernel.block_bytes / 2;
         let columns = (bytes / (4 * kernel.steps(depth))).clamp(width, 512);
         Preferences { appetite: Appetite::Stored { depth, columns }, column_unit: width, depth_unit: depth }
     }
@@ -143,13 +145,15 @@ unsafe impl Right for Source<'_> {
 
     fn block(&self, request: &BlockRequest, _: &mut [u8]) -> Block {
         let (packed, BlockRequest { depth, columns, .. }) = (self.packed, request);
-        let (index, all) = (packed.index(request.product, self.repeats), packed.panels.as_ptr_range());
-        let panels = packed.block(request.kernel, index, depth, columns);
-        let next = match depth.end < packed.depth {
-            true => packed.slice(all.start, index, depth.end, columns),
-            false => packed.slice(all.start, index, 0, &(columns.end..packed.columns.min(columns.end + columns.len()))),
-        };
-        Block { ahead: next.start..next.column(next.columns), ..Block::packed(panels) }
+        Block::packed(packed.block(request.kernel, packed.index(request.product, self.repeats), depth, columns))
+    }
+
+    fn source(&self, request: &BlockRequest) -> Region {
+        if request.left_rows <= MAX_ROWS && self.packed.panels.len() <= MOST_UNAIDED_BYTES {
+            return Region::EMPTY;
+        }
+        let panels = self.block(request, &mut []).head;
+        Region::run(panels.start, panels.columns.div_ceil(panels.width) * panels.stride)
     }
 
     fn column_sums(&self, product: usize, columns: Range<usize>, sums: &mut [i32]) -> bool {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::kernel::product::{Kernel, MAX_ROWS};
 
-/// The most rows that are fetched from the left operand, and handed to the epilogue, at a time.
+/// The most rows that are summed, and handed to the epilogue, at a time.
 pub const MOST_CHUNK_ROWS: usize = 8 * MAX_ROWS;
 /// The most columns in a block of [`Appetite::Deep`].
 pub const MOST_DEEP_COLUMNS: usize = 512;
@@ -12,6 +12,14 @@ pub const MOST_DEEP_COLUMNS: usize = 512;
 const CHUNK_BYTES: usize = 12 << 10;
 /// A bound on the sums that wait for the next block of depth.
 const WAITING_SUMS_BYTES: usize = 1 << 20;
+/// Sums that go on after fewer steps are better off in scratch, which is aligned, than in the output.
+const FEWEST_STEPS_IN_OUTPUT: usize = 128;
+/// A bound on a copy of left rows that serves several blocks of columns.
+const KEPT_SLAB_BYTES: usize = 3 << 19;
+/// The most columns that it serves.
+const MOST_SLAB_COLUMNS: usize = 4096;
+/// A copy that serves one block shares the second-level cache with it.
+const PASSING_SLAB_BYTES: usize = 192 << 10;
 
 /// `count` independent products of `rows` x `depth` by `depth` x `columns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +49,8 @@ pub enum Appetite {
     Wide { depth: usize, sums_bytes: usize },
     /// Already packed in slices of just this depth, which is also the unit. A block has at most so many columns.
     Stored { depth: usize, columns: usize },
+    /// A transposed matrix that is read in place, in blocks of at most this size.
+    Strips { depth: usize, columns: usize },
 }
 
 /// What a source asks of the cut.
@@ -96,50 +106,105 @@ impl Cut {
     }
 }
 
-/// A task is one block of columns and one of rows; it goes through the blocks of depth in order.
+/// How left rows reach the tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeftRoute {
+    InPlace,
+    /// Copied a chunk at a time, for each block of columns.
+    Chunks,
+    /// Copied many chunks at a time.
+    Slabs,
+}
+
+/// A task is some columns and some rows; it goes through the blocks of depth in order.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
     pub depth: Cut,
     pub columns: Cut,
     pub rows: Cut,
-    /// Rows that are fetched, and finished, at a time.
+    /// The most columns in a block. A task has several blocks only if they share a slab of left rows.
+    block_columns: usize,
+    /// Rows that are summed, and finished, at a time.
     pub chunk_rows: usize,
+    /// Rows that are fetched at a time.
+    fetched_rows: usize,
+    /// Whether the tiles sum straight into the output.
+    pub writes_output: bool,
 }
 
 impl Plan {
-    /// `packs_left` says whether left rows are copied before use.
+    /// `can_write` says whether the tiles could sum straight into the output.
     #[inline]
-    pub fn new(kernel: &Kernel, size: Size, right: Preferences, packs_left: bool, workers: usize) -> Self {
+    pub fn new(
+        kernel: &Kernel,
+        size: Size,
+        right: Preferences,
+        left: LeftRoute,
+        can_write: bool,
+        workers: usize,
+    ) -> Self {
         let (group, width) = (kernel.right.group(), kernel.tiles.width(size.rows));
         let lanes = kernel.tiles.lanes;
         let most_depth = match right.appetite {
             Appetite::Deep if size.columns * 4096 <= kernel.block_bytes => 1024 * group,
+            Appetite::Deep if size.depth <= 1024 * group && kernel.block_bytes >= 512 << 10 => 1024 * group,
             Appetite::Deep => 512 * group,
-            Appetite::Wide { depth, .. } | Appetite::Stored { depth, .. } => depth,
+            Appetite::Wide { depth, .. } | Appetite::Stored { depth, .. } | Appetite::Strips { depth, .. } => depth,
         };
         let depth = Cut::new(size.depth, most_depth, if right.depth_unit <= most_depth { right.depth_unit } else { 4 });
         let steps = kernel.steps(depth.longest()).max(1);
+        let deep = matches!(right.appetite, Appetite::Deep | Appetite::Stored { .. });
+        let writes_output = can_write && deep && (depth.parts == 1 || steps >= FEWEST_STEPS_IN_OUTPUT);
 
         let most_columns = match right.appetite {
             Appetite::Deep => MOST_DEEP_COLUMNS,
-            Appetite::Stored { columns, .. } => columns,
+            Appetite::Stored { columns, .. } | Appetite::Strips { columns, .. } => columns,
             Appetite::Wide { sums_bytes, .. } => sums_bytes / (4 * size.rows),
         };
         // Few columns are shared among threads evenly, at the price of narrower tiles.
-        let unit = if workers > 1 && size.columns < 8 * workers * width { lanes } else { width };
-        let columns =
-            Cut::new(size.columns, most_columns.min(kernel.block_bytes / (4 * steps)), unit.max(right.column_unit));
+        let unit = if workers > 1 && size.columns < 8 * workers * width { lanes } else { width }.max(right.column_unit);
+        let block_columns = most_columns.min(kernel.block_bytes / (4 * steps)).max(unit);
+        let mut columns = Cut::new(size.columns, block_columns, unit);
 
-        let row_bytes = 4 * columns.longest().max(64);
-        let rows = Cut::new(size.rows, WAITING_SUMS_BYTES / row_bytes, MAX_ROWS);
-        let chunk_bytes = if packs_left { row_bytes.max(steps * kernel.left_step_bytes()) } else { row_bytes };
+        let (row_bytes, left_bytes) = (4 * columns.longest().max(64), steps * kernel.left_step_bytes());
+        let chunk_bytes = if left == LeftRoute::Chunks { row_bytes.max(left_bytes) } else { row_bytes };
         let chunk_rows = (CHUNK_BYTES / (MAX_ROWS * chunk_bytes) * MAX_ROWS).clamp(MAX_ROWS, MOST_CHUNK_ROWS);
+        let waits = depth.parts > 1 && !writes_output;
+        let mut most_rows = if waits { WAITING_SUMS_BYTES / row_bytes } else { WAITING_SUMS_BYTES / 256 };
+        let mut fetched_rows = chunk_rows;
+        if left == LeftRoute::Slabs && deep && columns.parts > 1 {
+            most_rows = KEPT_SLAB_BYTES / left_bytes.max(512);
+            most_rows = most_rows.min(if waits { 512 } else { usize::MAX });
+            let most = if waits { WAITING_SUMS_BYTES / (4 * most_rows.min(size.rows)) } else { usize::MAX };
+            (columns, fetched_rows) = (Cut::new(size.columns, most.min(MOST_SLAB_COLUMNS), unit), usize::MAX);
+        } else if left == LeftRoute::Slabs {
+            fetched_rows = (PASSING_SLAB_BYTES / (MOST_CHUNK_ROWS * left_bytes)).clamp(1, 8) * MOST_CHUNK_ROWS;
+        }
+        let rows = Cut::new(size.rows, most_rows, MAX_ROWS);
 
-        let mut plan = Self { depth, columns, rows, chunk_rows };
+        let mut plan = Self { depth, columns, rows, block_columns, chunk_rows, fetched_rows, writes_output };
         if workers > 1 {
             plan.share_among(workers, size.count);
         }
         plan
+    }
+
+    /// No block has more columns.
+    #[inline]
+    pub fn block_columns(&self) -> usize {
+        self.block_columns.min(self.columns.longest())
+    }
+
+    /// No fetch has more rows.
+    #[inline]
+    pub fn fetched_rows(&self) -> usize {
+        self.fetched_rows.min(self.rows.longest())
+    }
+
+    /// The blocks of a task that has so many columns.
+    #[inline]
+    pub fn blocks(&self, columns: usize) -> Cut {
+        Cut::new(columns, self.block_columns, self.columns.unit)
     }
 
     /// Cuts finer until every worker has as many tasks, or so many that one more hardly matters.

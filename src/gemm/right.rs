@@ -3,10 +3,21 @@
 use std::ops::Range;
 use std::ptr;
 
+use super::left::region;
 use super::plan::{Appetite, MOST_CHUNK_ROWS, Preferences};
 use crate::dtype::DType;
-use crate::kernel::product::{Format, Kernel, MAX_ROWS, Panels, Tiles, pack_columns, pack_panels};
+use crate::kernel::product::{
+    Format, Kernel, MAX_ROWS, Panels, Region, Summation, TRANSPOSED_STRIP, Tiles, pack_columns, pack_matrix,
+};
 use crate::view::Matrix;
+
+/// A block that few rows use: it and the next, which is prefetched, leave most of the second-level cache free.
+const SHORT_BLOCK_BYTES: usize = 128 << 10;
+/// The most of a row of a matrix, and of a column of a transposed one, in a block that is read in place.
+const IN_PLACE_ROW_BYTES: usize = 4 << 10;
+const STRIP_BYTES: usize = 4 << 10;
+/// A larger matrix is likely to come from memory, which delivers long runs of few rows fastest.
+const MOST_NEAR_BYTES: usize = 6 << 20;
 
 /// A part of one right operand, wanted in a kernel's format.
 pub struct BlockRequest<'a> {
@@ -21,7 +32,7 @@ pub struct BlockRequest<'a> {
 
 impl BlockRequest<'_> {
     /// Panels in `scratch` for the last `columns` of the block.
-    #[inline]
+    #[inline(always)]
     pub fn panels(&self, columns: usize, scratch: &mut [u8]) -> Panels {
         let (width, steps) = (self.kernel.tiles.width(self.left_rows), self.kernel.steps(self.depth.len()));
         let start = scratch[..packed_block_bytes(self.kernel, self.depth.len(), columns)].as_mut_ptr();
@@ -30,7 +41,7 @@ impl BlockRequest<'_> {
 }
 
 /// Enough for panels of any width.
-#[inline]
+#[inline(always)]
 pub fn packed_block_bytes(kernel: &Kernel, depth: usize, columns: usize) -> usize {
     4 * kernel.steps(depth) * columns.next_multiple_of(64)
 }
@@ -40,8 +51,10 @@ pub struct Block {
     pub head: Panels,
     /// Whether `head` is for the kernel's in-place tiles.
     pub head_in_place: bool,
+    /// Whether those are its tiles for a transposed matrix.
+    pub head_transposed: bool,
     pub tail: Panels,
-    /// Memory that the next block will read, to be prefetched while this one is summed.
+    /// Memory that the next block will read, to be prefetched while this one is summed, unless [`Right::source`] says.
     pub ahead: Range<*const u8>,
 }
 
@@ -51,6 +64,7 @@ impl Block {
         Self {
             head: panels,
             head_in_place: false,
+            head_transposed: false,
             tail: Panels { columns: 0, ..panels },
             ahead: ptr::null()..ptr::null(),
         }
@@ -70,6 +84,11 @@ pub unsafe trait Right: Sync {
 
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block;
 
+    /// The memory that `block` and the tiles will read, if it is worth prefetching.
+    fn source(&self, _request: &BlockRequest) -> Region {
+        Region::EMPTY
+    }
+
     /// Writes the sum of each whole column as packed, and returns true, if that is known beforehand.
     fn column_sums(&self, _product: usize, _columns: Range<usize>, _sums: &mut [i32]) -> bool {
         false
@@ -80,7 +99,7 @@ pub unsafe trait Right: Sync {
 ///
 /// # Safety
 /// `target` must have that many columns, and be writable for the steps of `depth`.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn pack_block(
     matrix: &Matrix,
     to: Format,
@@ -95,7 +114,7 @@ pub(super) unsafe fn pack_block(
         if matrix.layout().transposed {
             pack_columns(matrix.dtype(), to, depth.len(), corner, line, target);
         } else {
-            pack_panels(matrix.dtype(), to, depth.len(), |row| corner.wrapping_add(row * line), columns.len(), target);
+            pack_matrix(matrix.dtype(), to, depth.len(), corner, line, &target);
         }
     }
 }
@@ -109,13 +128,18 @@ pub struct RightMatrix<'a> {
 impl<'a> RightMatrix<'a> {
     /// If one tile spans all the rows, packing would not pay.
     fn for_rows(matrix: &'a Matrix, left_rows: usize) -> Self {
-        Self { matrix, in_place: left_rows <= MAX_ROWS }
+        Self { matrix, in_place: left_rows <= MAX_ROWS && !matrix.layout().transposed }
+    }
+
+    fn bytes(&self) -> usize {
+        let layout = self.matrix.layout();
+        [layout.rows, layout.columns, layout.batch.count()]
+            .into_iter()
+            .fold(self.matrix.dtype().size(), usize::saturating_mul)
     }
 
     fn in_place_tiles<'k>(&self, kernel: &'k Kernel, left_rows: usize) -> Option<&'k Tiles> {
-        kernel
-            .in_place_for(left_rows)
-            .filter(|_| self.in_place && kernel.can_read(self.matrix.dtype(), self.matrix.layout()))
+        kernel.in_place_tiles(self.matrix.dtype(), self.matrix.layout().transposed, left_rows).filter(|_| self.in_place)
     }
 }
 
@@ -127,12 +151,35 @@ unsafe impl Right for RightMatrix<'_> {
 
     fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {
         let in_place = self.in_place_tiles(kernel, left_rows);
+        let (layout, size) = (self.matrix.layout(), self.matrix.dtype().size());
+        let mut column_unit = in_place.map_or(1, |tiles| tiles.width(left_rows));
         let appetite = match in_place {
-            _ if left_rows > MOST_CHUNK_ROWS || self.matrix.layout().transposed => Appetite::Deep,
-            Some(_) => Appetite::Wide { depth: 16, sums_bytes: 16 << 10 },
+            Some(_) if layout.transposed => {
+                column_unit = TRANSPOSED_STRIP;
+                // Dot products end each block by adding up their lanes.
+                let most = if kernel.summation == Summation::Integer { 2 * STRIP_BYTES } else { STRIP_BYTES };
+                let depth = layout.rows.clamp(64, most / size);
+                Appetite::Strips { depth, columns: SHORT_BLOCK_BYTES / (depth * size) }
+            }
+            _ if left_rows > MOST_CHUNK_ROWS || layout.transposed => Appetite::Deep,
+            Some(_) => {
+                let depth = (SHORT_BLOCK_BYTES / layout.columns.saturating_mul(size).max(64)).max(64) & !3;
+                Appetite::Wide { depth, sums_bytes: (32 << 10).min(4 * left_rows * IN_PLACE_ROW_BYTES / size) }
+            }
+            None if self.bytes() > MOST_NEAR_BYTES => {
+                Appetite::Wide { depth: 16 * kernel.right.group(), sums_bytes: 192 << 10 }
+            }
             None => Appetite::Wide { depth: 64 * kernel.right.group(), sums_bytes: 64 << 10 },
         };
-        Preferences { appetite, column_unit: in_place.map_or(1, |tiles| tiles.width(left_rows)), depth_unit: 4 }
+        let depth_unit = if layout.transposed { 64 } else { 4 };
+        Preferences { appetite, column_unit, depth_unit }
+    }
+
+    fn source(&self, request: &BlockRequest) -> Region {
+        if self.bytes() <= request.kernel.block_bytes {
+            return Region::EMPTY;
+        }
+        region(self.matrix, request.product, &request.depth, &request.columns)
     }
 
     fn scratch_bytes(&self, kernel: &Kernel, depth: usize, columns: usize) -> usize {
@@ -143,7 +190,7 @@ unsafe impl Right for RightMatrix<'_> {
         let (matrix, kernel, columns) = (self.matrix, request.kernel, request.columns.len());
         let in_place = match self.in_place_tiles(kernel, request.left_rows) {
             Some(_) if request.depth.len() & (kernel.right.group() - 1) != 0 => 0,
-            Some(_) if kernel.ragged => columns,
+            Some(_) if kernel.ragged || matrix.layout().transposed => columns,
             Some(tiles) => columns & !(tiles.width(request.left_rows) - 1),
             None => 0,
         };
@@ -153,9 +200,22 @@ unsafe impl Right for RightMatrix<'_> {
             // SAFETY: `panels` checked the scratch.
             unsafe { pack_block(matrix, kernel.right, request.product, &request.depth, &rest, tail) };
         }
-        let corner = matrix.corner(request.product, &request.depth, &request.columns);
-        let head = kernel.rows_as_panel(corner, matrix.dtype(), in_place, matrix.line_bytes());
-        Block { head, head_in_place: true, tail, ..Block::packed(tail) }
+        if in_place == 0 {
+            return Block::packed(tail);
+        }
+        let (corner, line) = (matrix.corner(request.product, &request.depth, &request.columns), matrix.line_bytes());
+        let (head, head_transposed) = match matrix.layout().transposed {
+            true => (Panels::single(corner, in_place, line, 4), true),
+            false => (kernel.rows_as_panel(corner, matrix.dtype(), in_place, line), false),
+        };
+        let mut block = Block { head, head_in_place: true, head_transposed, tail, ..Block::packed(tail) };
+        // Dot products read a dense matrix in order, so what they prefetch a short way ahead is still in the first cache.
+        let dense = head_transposed && line <= request.depth.len() * matrix.dtype().size() + 64;
+        if dense && request.left_rows <= MAX_ROWS && kernel.summation == Summation::Integer {
+            let start = corner.wrapping_add(4 * line + 4096);
+            block.ahead = start..start.wrapping_add(columns * line);
+        }
+        block
     }
 }
 
@@ -175,5 +235,9 @@ unsafe impl Right for Matrix<'_> {
 
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
         RightMatrix::for_rows(self, request.left_rows).block(request, scratch)
+    }
+
+    fn source(&self, request: &BlockRequest) -> Region {
+        RightMatrix::for_rows(self, request.left_rows).source(request)
     }
 }

@@ -4,7 +4,7 @@ use bytemuck::cast_slice_mut;
 
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::gemm::{Product, ShiftToInts, Size, Summation, kernel_for_matrix};
+use crate::gemm::{Corrections, Direct, Product, RightMatrix, RightOperand, ShiftToInts, Shortlist, Size, Summation};
 use crate::isa::level;
 use crate::numeric::Saturation;
 use crate::operand::Bytes;
@@ -47,14 +47,22 @@ impl FullyConnectedInt8<'_> {
         check_length("residual", residual.map_or(output.len(), <[_]>::len), &[rows, columns])?;
         let output = MatrixMut::new(cast_slice_mut(output), DType::I32, Layout::dense(rows, columns));
         let bits = if self.to_bytes { 8 } else { 16 };
-        Product {
-            kernel: kernel_for_matrix(level(), Summation::Integer, left.dtype(), rows),
-            size: Size { count: 1, rows, columns, depth },
-            left: &Matrix::new(left.bits(), left.dtype(), Layout::dense(rows, depth)),
-            right: &Matrix::new(right.bits(), right.dtype(), Layout::dense(depth, columns)),
-            offsets: [0; 2],
-            epilogue: &ShiftToInts { output, bias, bias_is_signed, residual, residual_shift, saturation, bits },
+        let epilogue = &ShiftToInts { output, bias, bias_is_signed, residual, residual_shift, saturation, bits };
+        let size = Size { count: 1, rows, columns, depth };
+        let left = Matrix::new(left.bits(), left.dtype(), Layout::dense(rows, depth));
+        let right = Matrix::new(right.bits(), right.dtype(), Layout::dense(depth, columns));
+        let Shortlist { packing, narrow } = Shortlist::of(level(), Summation::Integer, left.dtype());
+        let direct = rows > 0 && columns > 0 && Direct::fits(packing, size);
+        // If one tile spans all the rows, packing would not pay.
+        let in_place = narrow.reads_in_place(rows) && (!direct || Direct::reads_in_place(narrow, size));
+        let kernel = if in_place { narrow } else { packing };
+        if direct {
+            let corrections = Corrections::new(kernel, [left.dtype(), right.dtype()], [0; 2], depth);
+            let copies_left = !kernel.can_broadcast(left.dtype(), left.layout());
+            let right = if in_place { RightOperand::InPlace(right) } else { RightOperand::Repacked(right) };
+            return Direct { kernel, size, left, copies_left, right, corrections }.run_one(epilogue);
         }
-        .run(threads)
+        let (left, right) = (&{ left }, &RightMatrix { matrix: &{ right }, in_place });
+        Product { kernel, size, left, right, offsets: [0; 2], epilogue }.run(threads)
     }
 }

@@ -20,6 +20,10 @@ pub struct Dequantize<'a> {
 }
 
 impl Epilogue for Dequantize<'_> {
+    fn output(&self) -> Option<&MatrixMut<'_>> {
+        Some(self.output)
+    }
+
     unsafe fn apply(&self, sums: &Sums) {
         // SAFETY: the caller's promise.
         unsafe {

@@ -24,6 +24,48 @@ pub trait Epilogue: Sync {
     /// # Safety
     /// Nothing else may use the outputs of these sums meanwhile.
     unsafe fn apply(&self, sums: &Sums);
+
+    /// Its output, if the rows and columns of the sums are those of a matrix. It may then be prefetched.
+    fn output(&self) -> Option<&MatrixMut<'_>> {
+        None
+    }
+
+    /// Its output, if all that it does is copy the sums there, row by row. The tiles may then sum straight into it.
+    fn plain_output(&self) -> Option<&MatrixMut<'_>> {
+        None
+    }
+}
+
+/// The epilogue of a general product.
+pub enum Scaling<'a> {
+    Floats(ScaleFloats<'a>),
+    Ints(ScaleInts<'a>),
+}
+
+impl Epilogue for Scaling<'_> {
+    #[inline(always)]
+    unsafe fn apply(&self, sums: &Sums) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Floats(floats) => floats.apply(sums),
+                Self::Ints(integers) => integers.apply(sums),
+            }
+        }
+    }
+
+    fn output(&self) -> Option<&MatrixMut<'_>> {
+        let (Self::Floats(ScaleFloats { output, .. }) | Self::Ints(ScaleInts { output, .. })) = self;
+        Some(output)
+    }
+
+    #[inline(always)]
+    fn plain_output(&self) -> Option<&MatrixMut<'_>> {
+        match self {
+            Self::Floats(floats) => floats.plain_output(),
+            Self::Ints(integers) => integers.plain_output(),
+        }
+    }
 }
 
 /// The finished sums of some rows and columns of one product.

@@ -11,12 +11,17 @@ use crate::view::MatrixMut;
 /// `output = alpha * sum + beta * output`, computed in f32. With a beta of 0 the output is not read.
 pub struct ScaleFloats<'a> {
     /// f32, f16 or bf16.
-    pub output: &'a MatrixMut<'a>,
+    pub output: MatrixMut<'a>,
     pub alpha: f32,
     pub beta: f32,
 }
 
 impl Epilogue for ScaleFloats<'_> {
+    #[inline(always)]
+    fn plain_output(&self) -> Option<&MatrixMut<'_>> {
+        (self.alpha == 1.0 && self.beta == 0.0 && self.output.matrix().dtype() == DType::F32).then_some(&self.output)
+    }
+
     unsafe fn apply(&self, sums: &Sums) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -35,7 +40,7 @@ impl ScaleFloats<'_> {
         let (alpha, beta, lanes) =
             (Vector::splat(simd, self.alpha), Vector::splat(simd, self.beta), Vector::<S, f32>::LANES);
         let reads_output = self.beta != 0.0;
-        for row in sums.rows_into::<S, T>(simd, self.output, dtype) {
+        for row in sums.rows_into::<S, T>(simd, &self.output, dtype) {
             // SAFETY: `count` outputs from this column are the row's, and the caller's alone.
             for_each_run!(sums.columns.len(), 2 * lanes, |column, count| unsafe {
                 let mut values = [alpha; 2];

@@ -26,6 +26,12 @@ pub struct ScaleInts<'a> {
 }
 
 impl Epilogue for ScaleInts<'_> {
+    #[inline(always)]
+    fn plain_output(&self) -> Option<&MatrixMut<'_>> {
+        let copies = self.alpha == 1.0 && self.beta == 0.0 && matches!(self.offset, OutputOffset::Fixed(0));
+        (copies && !self.output.matrix().layout().transposed).then_some(&self.output)
+    }
+
     unsafe fn apply(&self, sums: &Sums) {
         let wraps = self.alpha == 1.0 && (self.beta == 0.0 || self.beta == 1.0);
         // SAFETY: the caller's promise.

@@ -53,6 +53,10 @@ pub struct ShiftToInts<'a> {
 }
 
 impl Epilogue for ShiftToInts<'_> {
+    fn output(&self) -> Option<&MatrixMut<'_>> {
+        Some(&self.output)
+    }
+
     unsafe fn apply(&self, sums: &Sums) {
         // SAFETY: the caller's promise.
         with_simd!(|simd| unsafe { self.apply_with(simd, sums) })

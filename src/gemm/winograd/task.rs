@@ -226,18 +226,9 @@ impl Task<'_> {
             let mut ahead = self.filters.at(position + 1, 0).cast_const();
             for run in even_runs(0..tiles, MAX_ROWS) {
                 let rows: [_; MAX_ROWS] = std::array::from_fn(|row| inputs.at(position, run.start + row).cast_const());
-                let mut operands = Operands {
-                    rows: &rows[..run.len()],
-                    group_stride: 4,
-                    segments: &[0],
-                    steps,
-                    right: &right,
-                    sums: self.sums.at(position, run.start),
-                    sums_stride: self.sums.row_bytes,
-                    resume,
-                    ahead,
-                    ahead_step,
-                };
+                let sums = self.sums.at(position, run.start);
+                let operands = Operands::new(&rows[..run.len()], steps, &right, sums, self.sums.row_bytes);
+                let mut operands = Operands { resume, ahead, ahead_step, ..operands };
                 // SAFETY: the plan's kernel is one that the CPU has, and the scratch was sized for the plan.
                 unsafe { kernel.tiles.run(&mut operands) };
                 ahead = operands.ahead;

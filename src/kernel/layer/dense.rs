@@ -47,9 +47,8 @@ unsafe fn run_with<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(simd:
     let width = WIDTH * Groups::<M::Simd>::LANES;
     let right = &Panels::single(weights, place.columns, 4 * steps * segments.len(), 4 * width);
     for rows in windows.as_chunks::<ROWS>().0 {
-        let (sums, sums_stride, resume) = (ptr::null_mut(), 0, false);
         let mut operands =
-            Operands { rows, group_stride: 4, segments, steps, right, sums, sums_stride, resume, ahead, ahead_step };
+            Operands { segments, ahead, ahead_step, ..Operands::new(rows, steps, right, ptr::null_mut(), 0) };
         let mut column = 0;
         while column < place.columns {
             let (channels, columns) = (AlongColumns(channel + column), width.min(place.columns - column));

@@ -15,6 +15,12 @@ pub trait Conversion: Copy {
     /// # Safety
     /// `source` must be readable for the elements that are read.
     unsafe fn read<S: Simd>(self, simd: S, source: *const Self::From, count: usize) -> Groups<S>;
+
+    /// The 32-bit groups that so many elements make.
+    #[inline(always)]
+    fn steps(self, count: usize) -> usize {
+        (count * size_of::<Self::To>()).div_ceil(4)
+    }
 }
 
 /// Leaves the bits alone.
@@ -33,7 +39,7 @@ impl<T: Lane> Conversion for Unchanged<T> {
 }
 
 /// Changes the signedness of bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Flipped;
 
 impl Conversion for Flipped {

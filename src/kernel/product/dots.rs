@@ -13,14 +13,18 @@ pub struct DotOperands<'a> {
     pub steps: usize,
     /// As [`straighten_columns`] leaves them.
     pub columns: &'a [u32],
-    pub sums: &'a mut [i32],
+    /// The sum of the first row and column.
+    pub sums: *mut i32,
+    /// Bytes from one row of sums to the next.
     pub sums_stride: usize,
+    /// Added to each sum of a row.
+    pub row_terms: Option<&'a [i32]>,
     /// Add to the sums that are there.
     pub resume: bool,
 }
 
 /// # Safety
-/// The CPU must have the instruction, and each row must be readable for the steps.
+/// The CPU must have the instruction, and each row must be readable for the steps, and the sums must be writable.
 pub type Dots = unsafe fn(&mut DotOperands);
 
 /// The groups in a straightened column: whole vectors.
@@ -100,10 +104,15 @@ unsafe fn block<M: Mac<Sum = i32>, const COLUMNS: usize>(
     }
     for row in 0..MAX_ROWS {
         if first_row + row <= last_row {
-            let targets = &mut operands.sums[(first_row + row) * operands.sums_stride + first_column..][..COLUMNS];
+            let term = operands.row_terms.map_or(0, |terms| terms[first_row + row]);
             for column in 0..COLUMNS {
-                targets[column] =
-                    sums[row][column].sum().wrapping_add(if operands.resume { targets[column] } else { 0 });
+                // SAFETY: it is one of the sums.
+                unsafe {
+                    let target =
+                        operands.sums.byte_add((first_row + row) * operands.sums_stride).add(first_column + column);
+                    let old = if operands.resume { target.read() } else { 0 };
+                    target.write(sums[row][column].sum().wrapping_add(term).wrapping_add(old));
+                }
             }
         }
     }

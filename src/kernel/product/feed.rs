@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Panels;
-use super::interleave_rows;
+use super::pack_panels::{interleave_rows, zip_byte_rows};
 use crate::isa::mac::Groups;
 use crate::isa::{Lane, Simd, Vector, prefetch};
 use crate::kernel::convert::Half;
@@ -11,10 +11,14 @@ use crate::kernel::convert::Half;
 pub trait Feed: 'static {
     /// How many groups of the left operand one step takes.
     const PARTS: usize = 1;
-    /// The only tile width, in vectors, that it serves, if there is just one.
+    /// The only tile width, in vectors, that it serves, if there is just one. Masks lift this for a ragged feed.
     const ONLY_WIDTH: Option<usize> = None;
-    /// Whether, given masks, it stops at the last column. The tile's sums then stop there too.
+    /// Whether, given masks, it stops at the last column.
     const RAGGED: bool = false;
+    /// Whether it asks for its own memory beforehand.
+    const PREFETCHES: bool = false;
+    /// Whether the columns of the widest tile come in an order that needs [`unscramble`]. For integers only.
+    const SCRAMBLES: bool = false;
 
     /// One part of the step at `source`.
     ///
@@ -69,6 +73,8 @@ impl Streamed {
 }
 
 impl Feed for Streamed {
+    const PREFETCHES: bool = true;
+
     #[inline(always)]
     unsafe fn read<S: Simd, const WIDTH: usize>(
         simd: S,
@@ -132,6 +138,8 @@ pub struct ByteRows;
 
 impl Feed for ByteRows {
     const ONLY_WIDTH: Option<usize> = Some(4);
+    const RAGGED: bool = true;
+    const SCRAMBLES: bool = true;
 
     #[inline(always)]
     unsafe fn read<S: Simd, const WIDTH: usize>(
@@ -143,12 +151,28 @@ impl Feed for ByteRows {
         let mut rows = [Vector::splat(simd, if panels.flipped { 0x8080_8080 } else { 0 }); 4];
         for index in 0..4 {
             // SAFETY: the caller's promise: four vectors of columns are one vector of bytes in each row.
-            rows[index] = rows[index] ^ unsafe { Vector::read(simd, source.add(index * (panels.step / 4)).cast()) };
+            let row =
+                unsafe { read_row::<S, u8, WIDTH>(simd, source.add(index * (panels.step / 4)), panels, 0, WIDTH) };
+            rows[index] = rows[index] ^ row.cast();
         }
         let mut vectors = [rows[0]; WIDTH];
-        vectors.copy_from_slice(&interleave_rows(rows, 4)[..WIDTH]);
+        vectors.copy_from_slice(&if WIDTH == 4 { zip_byte_rows(rows) } else { interleave_rows(rows, 4) }[..WIDTH]);
         vectors
     }
+}
+
+/// Sorts the sums of four vectors that [`zip_byte_rows`] made: once for a tile is cheaper than at each step.
+#[inline(always)]
+pub fn unscramble<S: Simd, T: Lane, const WIDTH: usize>(mut sums: [Vector<S, T>; WIDTH]) -> [Vector<S, T>; WIDTH] {
+    if let [a, b, c, d] = &mut sums[..] {
+        if S::BYTES == 64 {
+            let ([ac, ca], [bd, db]) = (a.zip_blocks(*c), b.zip_blocks(*d));
+            ([*a, *b], [*c, *d]) = (ac.zip_blocks(bd), ca.zip_blocks(db));
+        } else if S::BYTES == 32 {
+            ([*a, *c], [*b, *d]) = (a.zip_blocks(*b), c.zip_blocks(*d));
+        }
+    }
+    sums
 }
 
 /// A step is two rows of an ordinary matrix of 16-bit elements.
@@ -213,6 +237,9 @@ pub struct EvenOdd<F>(PhantomData<F>);
 impl<F: Feed> Feed for EvenOdd<F> {
     const PARTS: usize = 2 * F::PARTS;
     const ONLY_WIDTH: Option<usize> = F::ONLY_WIDTH;
+    const RAGGED: bool = F::RAGGED;
+    const PREFETCHES: bool = F::PREFETCHES;
+    const SCRAMBLES: bool = F::SCRAMBLES;
 
     #[inline(always)]
     unsafe fn read<S: Simd, const WIDTH: usize>(

@@ -52,6 +52,7 @@ impl Format {
     }
 
     /// Whether elements of `dtype` are in this format as they are.
+    #[inline(always)]
     pub fn holds(self, dtype: DType) -> bool {
         matches!(
             (self, dtype),
@@ -65,6 +66,7 @@ impl Format {
     }
 
     /// What packing adds to each element of `dtype`: a byte changes its signedness by flipping its top bit.
+    #[inline(always)]
     pub fn added_to(self, dtype: DType) -> i32 {
         match (dtype, self) {
             (DType::I8, Self::U8) => 128,

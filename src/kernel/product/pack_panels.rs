@@ -38,6 +38,27 @@ pub unsafe fn pack_panels(
     }
 }
 
+/// As [`pack_panels`], for rows that are `stride` bytes apart.
+///
+/// # Safety
+/// As for [`pack_panels`].
+pub unsafe fn pack_matrix(from: DType, to: Format, depth: usize, source: *const u8, stride: usize, target: &Panels) {
+    let in_rows = to.lies_in_rows();
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_conversion!(from, to, |conversion| with_simd!(|simd| {
+            let (mut target, mut first) = (*target, 0);
+            while first < depth {
+                let (start, count) = (source.add(first * stride), ROWS_AT_ONCE.min(depth - first));
+                let steps = conversion.steps(count);
+                let row = |index: usize| (index < count).then(|| start.add(index * stride));
+                sweep(simd, conversion, in_rows, row, steps, target.columns, target);
+                (target, first) = (target.after_steps(steps), first + count);
+            }
+        }))
+    }
+}
+
 unsafe fn pack_steps(
     from: DType,
     to: Format,
@@ -47,10 +68,11 @@ unsafe fn pack_steps(
     target: &Panels,
 ) {
     let in_rows = to.lies_in_rows();
+    let row = |index: usize| Some(rows[index % ROWS_AT_ONCE]).filter(|row| !row.is_null());
     // SAFETY: the caller's promise.
     unsafe {
         with_conversion!(from, to, |conversion| with_simd!(|simd| sweep(
-            simd, conversion, in_rows, rows, steps, columns, *target
+            simd, conversion, in_rows, row, steps, columns, *target
         )))
     }
 }
@@ -60,13 +82,12 @@ unsafe fn sweep<S: Simd, C: Conversion>(
     simd: S,
     conversion: C,
     in_rows: bool,
-    rows: &[*const u8; ROWS_AT_ONCE],
+    row: impl Fn(usize) -> Option<*const u8>,
     steps: usize,
     columns: usize,
     target: Panels,
 ) {
     let (width, lanes, group) = (Vector::<S, C::To>::LANES, Groups::<S>::LANES, 4 / size_of::<C::To>());
-    let rows = &rows[..steps * group];
     let in_rows = group == 2 && in_rows;
     macro_rules! pack {
         ($column:expr, $count:expr, $vectors:expr) => {
@@ -77,11 +98,11 @@ unsafe fn sweep<S: Simd, C: Conversion>(
                     false => target.column($column + index * lanes).cast_mut(),
                 };
             }
-            for (step, rows) in rows.chunks_exact(group).enumerate() {
+            for step in 0..steps {
                 let mut vectors = [Vector::zero(simd); 4];
                 for index in 0..group {
-                    if !rows[index].is_null() {
-                        let source = rows[index].cast::<C::From>().wrapping_add($column);
+                    if let Some(start) = row(step * group + index) {
+                        let source = start.cast::<C::From>().wrapping_add($column);
                         // SAFETY: the row has `$count` elements from this column.
                         vectors[index] = unsafe { conversion.read(simd, source, $count) };
                     }
@@ -117,17 +138,20 @@ pub fn interleave_rows<S: Simd>(rows: [Groups<S>; 4], group: usize) -> [Groups<S
             let [low, high] = a.cast::<u16>().interleave(b.cast());
             [low.cast(), high.cast(), c, d]
         }
-        _ => {
-            let (a, b) = (a.cast::<u8>().dealt::<4>(), b.cast::<u8>().dealt::<4>());
-            let (c, d) = (c.cast::<u8>().dealt::<4>(), d.cast::<u8>().dealt::<4>());
-            let (low_ab, high_ab) = (a.zip_low(b).cast::<u16>(), a.zip_high(b).cast::<u16>());
-            let (low_cd, high_cd) = (c.zip_low(d).cast(), c.zip_high(d).cast());
-            [
-                low_ab.zip_low(low_cd).cast(),
-                low_ab.zip_high(low_cd).cast(),
-                high_ab.zip_low(high_cd).cast(),
-                high_ab.zip_high(high_cd).cast(),
-            ]
-        }
+        _ => zip_byte_rows([a.dealt::<4>(), b.dealt::<4>(), c.dealt::<4>(), d.dealt::<4>()]),
     }
+}
+
+/// As [`interleave_rows`] for four rows of bytes, but each block of 16 columns stays in its block of the vectors.
+#[inline(always)]
+pub fn zip_byte_rows<S: Simd>([a, b, c, d]: [Groups<S>; 4]) -> [Groups<S>; 4] {
+    let (a, b, c, d) = (a.cast::<u8>(), b.cast(), c.cast::<u8>(), d.cast());
+    let (low_ab, high_ab) = (a.zip_low(b).cast::<u16>(), a.zip_high(b).cast::<u16>());
+    let (low_cd, high_cd) = (c.zip_low(d).cast(), c.zip_high(d).cast());
+    [
+        low_ab.zip_low(low_cd).cast(),
+        low_ab.zip_high(low_cd).cast(),
+        high_ab.zip_low(high_cd).cast(),
+        high_ab.zip_high(high_cd).cast(),
+    ]
 }

@@ -2,9 +2,12 @@
 
 use half::{bf16, f16};
 
+use super::conversion::{ToF32, Unchanged};
 use super::dots::dots;
 use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Plain};
+use super::transposed::InOrder;
 use super::{Dots, Format, Tiles};
+use crate::dtype::DType;
 use crate::isa::mac::{Fused, FusedWidened, Mac, MultiplyThenAdd};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
@@ -33,8 +36,10 @@ pub struct Kernel {
     pub tiles: Tiles,
     /// For a right operand that is an ordinary matrix, if it can be read in place.
     pub in_place: Option<Tiles>,
-    /// Whether those tiles stop at the last column, of the operand and of the sums, even inside a vector.
+    /// Whether those tiles stop at the last column, even inside a vector.
     pub ragged: bool,
+    /// For a right operand that is a transposed matrix of one of these types, read in place.
+    pub transposed: &'static [(DType, Tiles)],
     /// For the last few columns of a packed right operand.
     pub dots: Option<Dots>,
     /// About how many multiply-adds it does in a nanosecond.
@@ -64,6 +69,7 @@ impl Kernel {
             right: formats[1],
             in_place: None,
             ragged: false,
+            transposed: &[],
             dots: None,
             speed: speed_by_lane * tiles.lanes as u64,
             block_bytes: if matches!(level, Level::Portable | Level::Avx2) { 256 << 10 } else { 512 << 10 },
@@ -86,6 +92,15 @@ impl Kernel {
         Self { in_place: Some(tiles), ..self }
     }
 
+    #[cfg(not(target_arch = "aarch64"))]
+    const fn reading_bytes_in_place<M: Mac, F: Feed>(self) -> Self {
+        Self { ragged: M::Simd::MASKS, ..self.reading_in_place(Tiles::of::<M, F>()) }
+    }
+
+    const fn reading_transposed(self, transposed: &'static [(DType, Tiles)]) -> Self {
+        Self { transposed, ..self }
+    }
+
     /// Whether it can read an ordinary matrix in place, in one pass, for a product with this many rows.
     #[inline]
     pub fn reads_in_place(&self, rows: usize) -> bool {
@@ -93,13 +108,13 @@ impl Kernel {
     }
 
     /// Bytes of a left row, or of its packed copy, that go with one step of the right operand.
-    #[inline]
+    #[inline(always)]
     pub fn left_step_bytes(&self) -> usize {
         self.right.group() * self.left.size()
     }
 
     /// The steps that cover `depth`.
-    #[inline]
+    #[inline(always)]
     pub fn steps(&self, depth: usize) -> usize {
         (depth * self.right.size()).div_ceil(4)
     }
@@ -116,7 +131,15 @@ const fn fused_kernel<M: Mac, Packed: Feed, InPlace: Feed>(level: Level, name: &
 const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
     use Format::*;
     [
-        fused_kernel::<Fused<S>, Plain, FloatRows>(level, "f32_fma", F32),
+        fused_kernel::<Fused<S>, Plain, FloatRows>(level, "f32_fma", F32).reading_transposed(
+            const {
+                &[
+                    (DType::F32, Tiles::transposed::<InOrder<Fused<S>, Unchanged<u32>>>()),
+                    (DType::F16, Tiles::transposed::<InOrder<Fused<S>, ToF32<f16>>>()),
+                    (DType::Bf16, Tiles::transposed::<InOrder<Fused<S>, ToF32<bf16>>>()),
+                ]
+            },
+        ),
         fused_kernel::<FusedWidened<S>, HalfRows<f16>, HalfRows<f16>>(level, "f16_widened", F16Rows),
         fused_kernel::<FusedWidened<S>, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
         Kernel {
@@ -129,13 +152,22 @@ const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
 /// The same for integers.
 #[cfg(not(target_arch = "aarch64"))]
 const fn word_kernels<S: Simd>(level: Level) -> [Kernel; 2] {
+    use super::conversion::Widened;
     use super::feed::EvenOdd;
+    use super::transposed::AnyOrder;
     use crate::isa::mac::WordPairs;
     use Format::*;
     [
-        Kernel::plain::<WordPairs<S>>(level, "i16_pairs", [I16, I16], 10),
+        Kernel::plain::<WordPairs<S>>(level, "i16_pairs", [I16, I16], 10).reading_transposed(
+            const {
+                &[
+                    (DType::I8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<i8>>>()),
+                    (DType::U8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<u8>>>()),
+                ]
+            },
+        ),
         Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
-            .reading_in_place(Tiles::of::<WordPairs<S>, EvenOdd<ByteRows>>()),
+            .reading_bytes_in_place::<WordPairs<S>, EvenOdd<ByteRows>>(),
     ]
 }
 
@@ -145,7 +177,9 @@ mod x86 {
     use crate::isa::native::bf16::Bf16Pairs;
     use crate::isa::native::vnni::{LEFT_RAISED, LEFT_UNSIGNED, RIGHT_UNSIGNED, Vnni, WORDS};
     use crate::isa::native::{Avx2, Avx512};
+    use crate::kernel::product::conversion::Flipped;
     use crate::kernel::product::feed::{PairRows, Streamed};
+    use crate::kernel::product::transposed::AnyOrder;
 
     const fn byte_kernel<M: Mac<Sum = i32>>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
         Kernel::plain::<M>(level, name, formats, 28)
@@ -155,9 +189,17 @@ mod x86 {
         ($simd:ty, $level:expr) => {
             [
                 byte_kernel::<Vnni<$simd, LEFT_UNSIGNED>>($level, "u8s8_dot", [Format::U8, Format::I8])
-                    .reading_in_place(Tiles::of::<Vnni<$simd, LEFT_UNSIGNED>, ByteRows>()),
+                    .reading_bytes_in_place::<Vnni<$simd, LEFT_UNSIGNED>, ByteRows>()
+                    .reading_transposed(&[
+                        (DType::I8, Tiles::transposed::<AnyOrder<Vnni<$simd, LEFT_UNSIGNED>, Unchanged<u8>>>()),
+                        (DType::U8, Tiles::transposed::<AnyOrder<Vnni<$simd, LEFT_UNSIGNED>, Flipped>>()),
+                    ]),
                 byte_kernel::<Vnni<$simd, RIGHT_UNSIGNED>>($level, "s8u8_dot", [Format::I8, Format::U8])
-                    .reading_in_place(Tiles::of::<Vnni<$simd, RIGHT_UNSIGNED>, ByteRows>()),
+                    .reading_bytes_in_place::<Vnni<$simd, RIGHT_UNSIGNED>, ByteRows>()
+                    .reading_transposed(&[(
+                        DType::I8,
+                        Tiles::transposed::<AnyOrder<Vnni<$simd, RIGHT_UNSIGNED>, Flipped>>(),
+                    )]),
                 Kernel {
                     left_raised_by: 128,
                     dots: Some(dots::<Vnni<$simd, LEFT_RAISED>>),
@@ -180,6 +222,7 @@ mod x86 {
             ragged: true,
             ..Kernel::new(Level::Avx512Bf16, "bf16_dot", [Format::Bf16; 2], Tiles::of::<Bf16Pairs, Plain>(), 14)
                 .reading_in_place(Tiles::of::<Bf16Pairs, PairRows>())
+                .reading_transposed(&[(DType::Bf16, Tiles::transposed::<InOrder<Bf16Pairs, Unchanged<u16>>>())])
         }],
         &vnni_kernels!(Avx512, Level::Avx512Vnni),
         &float_kernels::<Avx512>(Level::Avx512),

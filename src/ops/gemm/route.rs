@@ -1,15 +1,13 @@
 //! The planner: which kernel runs a product, and how the operands reach it.
 
-use std::ffi::CStr;
 use std::fmt;
-use std::io::Write;
 use std::ptr;
 
 use super::problem::{Gemm, Shape};
 use crate::error::{Error, ErrorKind, Result};
-use crate::gemm::{Corrections, Direct, Shortlist, kernels};
+use crate::gemm::{Corrections, Direct, Shortlist, Summation, kernels};
 use crate::isa::Level;
-use crate::kernel::product::Kernel;
+use crate::kernel::product::{Kernel, MAX_ROWS};
 use crate::view::Layout;
 
 /// How a product is run. The numbers are those of the C interface.
@@ -57,9 +55,7 @@ pub struct Route {
 
 impl fmt::Display for Route {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let level = CStr::to_str(self.kernel.level.name()).unwrap_or_default();
-        let packing = ["native", "hybrid", "interleaved"][self.packing as usize];
-        write!(formatter, "{level}_{}_{packing}_{}", self.kernel.name, if self.direct { "direct" } else { "blocked" })
+        self.name_parts().into_iter().try_for_each(|part| formatter.write_str(part))
     }
 }
 
@@ -75,10 +71,18 @@ impl Route {
 
     /// The name, followed by zeros.
     pub fn name(&self) -> [u8; Self::NAME_BYTES] {
-        let mut name = [0; Self::NAME_BYTES];
-        // Every name fits.
-        let _ = write!(&mut name[..Self::NAME_BYTES - 1], "{self}");
+        let (mut name, mut length) = ([0; Self::NAME_BYTES], 0);
+        for part in self.name_parts() {
+            name[length..][..part.len()].copy_from_slice(part.as_bytes());
+            length += part.len();
+        }
         name
+    }
+
+    fn name_parts(&self) -> [&'static str; 5] {
+        let level = self.kernel.level.name().to_str().unwrap_or_default();
+        let packing = ["_native_", "_hybrid_", "_interleaved_"][self.packing as usize];
+        [level, "_", self.kernel.name, packing, if self.direct { "direct" } else { "blocked" }]
     }
 
     fn meets(&self, gemm: &Gemm) -> bool {
@@ -104,32 +108,48 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     /// The best route that meets the caller's constraints.
-    #[inline(always)]
     pub fn choose(&self) -> Result<Route> {
         if self.gemm.method.is_some() || self.gemm.kernel.is_some() {
             return self.forced();
         }
-        Ok(self.best_for(self.best_kernel()))
+        Ok(self.best())
+    }
+
+    /// The best route of all, if it is a direct one.
+    #[inline(always)]
+    pub fn best_if_direct(&self) -> Option<Route> {
+        let (Shortlist { packing, narrow }, size) = (self.shortlist(), self.shape.size);
+        if !Direct::fits(packing, size) {
+            return None;
+        }
+        let (kernel, packing) = match self.prefers_in_place(narrow, true) {
+            true => (narrow, Packing::Native),
+            false if self.a_as_it_is(packing) => (packing, Packing::Hybrid),
+            false => (packing, Packing::Interleaved),
+        };
+        if self.corrections(kernel).per_column_sum == 0 { Some(self.route(kernel, packing, true)) } else { None }
     }
 
     #[cold]
     fn forced(&self) -> Result<Route> {
         self.routes().find(|route| route.meets(self.gemm)).ok_or_else(|| {
             let (kernel, method) = (self.gemm.kernel.unwrap_or_default(), self.gemm.method.map_or(0, |method| method as u8));
-            let best = self.best_for(self.best_kernel());
+            let best = self.best();
             Error::new(ErrorKind::NoKernel, format_args!("kernel is {kernel:?} and method is {method}, which no kernel for this problem matches; the default is {best}"))
         })
     }
 
     /// Every route that can run the product, in order of preference.
     pub fn routes(&self) -> impl Iterator<Item = Route> {
-        let (best, types) = (self.best_kernel(), self.gemm.types);
+        let (best, types) = (self.best(), self.gemm.types);
         let free = !matches!(self.weights, Weights::PackedFor(_));
         let others = kernels(self.level).filter(move |&kernel| {
-            free && !ptr::eq(kernel, best) && kernel.summation == types.summation() && kernel.takes(types.a, types.b)
+            free && !ptr::eq(kernel, best.kernel)
+                && kernel.summation == types.summation()
+                && kernel.takes(types.a, types.b)
         });
-        [best].into_iter().chain(others).flat_map(move |kernel| {
-            let first = self.best_for(kernel);
+        [best.kernel].into_iter().chain(others).flat_map(move |kernel| {
+            let first = if ptr::eq(kernel, best.kernel) { best } else { self.best_for(kernel) };
             let ways = [Packing::Native, Packing::Hybrid, Packing::Interleaved]
                 .into_iter()
                 .flat_map(|packing| [(packing, true), (packing, false)]);
@@ -141,44 +161,63 @@ impl Planner<'_> {
     }
 
     #[inline(always)]
-    fn best_kernel(&self) -> &'static Kernel {
+    fn shortlist(&self) -> Shortlist {
         let types = self.gemm.types;
-        if let Weights::PackedFor(kernel) = self.weights {
-            return kernel;
-        }
-        let shortlist = Shortlist::of(self.level, types.summation(), types.a);
-        match self.weights {
-            Weights::Ordinary(_) if !self.prefers_in_place(shortlist.narrow) => shortlist.packing,
-            _ => shortlist.narrow,
-        }
+        let kernel = match self.weights {
+            Weights::Ordinary(_) => return Shortlist::of(self.level, types.summation(), types.a),
+            Weights::ToBePacked => Shortlist::of(self.level, types.summation(), types.a).narrow,
+            Weights::PackedFor(kernel) => kernel,
+        };
+        Shortlist { packing: kernel, narrow: kernel }
     }
 
-    #[inline(always)]
+    fn best(&self) -> Route {
+        self.best_if_direct().unwrap_or_else(|| {
+            let Shortlist { packing, narrow } = self.shortlist();
+            let kernel = if self.prefers_in_place(narrow, false) { narrow } else { packing };
+            self.route(kernel, self.best_packing(kernel, false), false)
+        })
+    }
+
     fn best_for(&self, kernel: &'static Kernel) -> Route {
-        let packing = if self.prefers_in_place(kernel) {
+        let direct = self.can_run(kernel, Packing::Interleaved, true);
+        self.route(kernel, self.best_packing(kernel, direct), direct)
+    }
+
+    fn best_packing(&self, kernel: &Kernel, direct: bool) -> Packing {
+        if self.prefers_in_place(kernel, direct) {
             Packing::Native
-        } else if self.prefers_a_in_place(kernel) {
+        } else if self.a_as_it_is(kernel) && (direct || !self.shape.a.transposed) {
             Packing::Hybrid
         } else {
             Packing::Interleaved
-        };
-        self.route(kernel, packing, self.can_run(kernel, packing, true))
-    }
-
-    /// Packing B pays when many rows use each block, unless B is so small that it stays in the cache as it is.
-    #[inline(always)]
-    fn prefers_in_place(&self, kernel: &Kernel) -> bool {
-        let size = self.shape.size;
-        if Direct::fits(kernel, size) {
-            (kernel.packs_as_rows() || size.rows <= 6) && self.can_run(kernel, Packing::Native, true)
-        } else {
-            size.rows <= 6 && self.can_run(kernel, Packing::Native, false)
         }
     }
 
+    /// Packing B pays when many rows use each block, unless B is so small that it stays in the cache as it is.
+    /// It pays later where the tiles need not rearrange what they read in place.
     #[inline(always)]
-    fn prefers_a_in_place(&self, kernel: &Kernel) -> bool {
-        self.a_as_it_is(kernel) && (!self.shape.a.transposed || Direct::fits(kernel, self.shape.size))
+    fn prefers_in_place(&self, kernel: &Kernel, direct: bool) -> bool {
+        let Weights::Ordinary(b) = self.weights else { return false };
+        let most_rows = match kernel.packs_as_rows() {
+            true if direct => usize::MAX,
+            _ if direct => MAX_ROWS,
+            _ if b.transposed && kernel.summation == Summation::Integer => 4 * MAX_ROWS,
+            true if !b.transposed => 3 * MAX_ROWS,
+            _ => MAX_ROWS,
+        };
+        self.shape.size.rows <= most_rows && self.reads_in_place(kernel, b, direct)
+    }
+
+    #[inline(always)]
+    fn reads_in_place(&self, kernel: &Kernel, b: &Layout, direct: bool) -> bool {
+        let (size, dtype) = (self.shape.size, self.gemm.types.b);
+        if direct {
+            return !b.transposed && kernel.right.size() == dtype.size() && Direct::reads_in_place(kernel, size);
+        }
+        // The tiles for a transposed B take only contiguous rows.
+        let rows_suit = !self.shape.a.transposed && self.corrections(kernel).per_column_sum == 0;
+        kernel.in_place_tiles(dtype, b.transposed, size.rows).is_some() && (!b.transposed || rows_suit)
     }
 
     #[inline(always)]
@@ -195,29 +234,18 @@ impl Planner<'_> {
     #[inline(always)]
     pub fn corrections(&self, kernel: &Kernel) -> Corrections {
         let Gemm { types, offsets, k, .. } = *self.gemm;
-        Corrections::new(kernel, [types.a, types.b], offsets.map(i32::from), k)
+        Corrections::new(kernel, [types.a, types.b], [offsets[0].into(), offsets[1].into()], k)
     }
 
-    #[inline(always)]
     fn can_run(&self, kernel: &Kernel, packing: Packing, direct: bool) -> bool {
-        let size = self.shape.size;
         let operands_suit = match (packing, self.weights) {
-            (Packing::Native, Weights::Ordinary(b)) => {
-                let whole = if direct {
-                    Direct::reads_in_place(kernel, size)
-                } else {
-                    kernel.in_place_for(size.rows).is_some()
-                };
-                whole && kernel.can_read(self.gemm.types.b, b)
-            }
+            (Packing::Native, Weights::Ordinary(b)) => self.reads_in_place(kernel, b, direct),
             (Packing::Native, _) => false,
             (Packing::Hybrid, _) => self.a_as_it_is(kernel),
             (Packing::Interleaved, _) => true,
         };
-        let transposes_a = self.shape.a.transposed && self.copies_a(kernel, packing);
         operands_suit
-            && (!direct
-                || (Direct::fits(kernel, size) && !transposes_a && self.corrections(kernel).per_column_sum == 0))
+            && (!direct || Direct::fits(kernel, self.shape.size) && self.corrections(kernel).per_column_sum == 0)
     }
 
     #[inline(always)]
