@@ -166,7 +166,7 @@ unsafe impl Right for RightMatrix<'_> {
                 let depth = (SHORT_BLOCK_BYTES / layout.columns.saturating_mul(size).max(64)).max(64) & !3;
                 Appetite::Wide { depth, sums_bytes: (32 << 10).min(4 * left_rows * IN_PLACE_ROW_BYTES / size) }
             }
-            None if self.bytes() > MOST_NEAR_BYTES => {
+            None if self.bytes() > MOST_NEAR_BYTES && layout.rows > 64 * kernel.right.group() => {
                 Appetite::Wide { depth: 16 * kernel.right.group(), sums_bytes: 192 << 10 }
             }
             None => Appetite::Wide { depth: 64 * kernel.right.group(), sums_bytes: 64 << 10 },
