@@ -40,8 +40,8 @@ use crate::threads::Threads;
 
 /// Spare tasks let a worker that starts late leave some of its share to the others.
 const TASKS_PER_WORKER: usize = 4;
-/// Costs are estimated in cycles.
-const CYCLES_PER_NANO: usize = 3;
+/// Costs are estimated in cycles. Assuming a fast clock keeps a job that barely repays sharing on one thread.
+const CYCLES_PER_NANO: usize = 4;
 
 /// The windows of one call. Those that reach past the extended map find padding there.
 #[derive(Clone, Copy, Debug)]
