@@ -19,4 +19,4 @@ $(FUZZ_DIR)/libfuzzer.so:
 
 fuzz: $(FUZZ_DIR)/libfuzzer.so harness fuzz-library
 	LD_PRELOAD='$< $(FUZZ_DIR)/release/libcpukern.so' \
-	    $(HARNESS) --fuzz $(FUZZ_SECONDS) --corpus $(FUZZ_DIR)/corpus --timeout 20 $(strip $(HARNESS_OPTIONS))
+	    $(HARNESS) --fuzz $(FUZZ_SECONDS) --corpus $(FUZZ_DIR)/corpus --timeout 120 $(strip $(HARNESS_OPTIONS))

@@ -43,6 +43,7 @@ void fuzz(const Test *const *properties, size_t count, unsigned seconds, unsigne
                      "-handle_segv=0",
                      "-entropic_scale_per_exec_time=1",
                      "-verbosity=0",
+                     "-report_slow_units=1000",
                      "-print_funcs=0",
                      "-print_final_stats=1",
                      (char *)corpus,
