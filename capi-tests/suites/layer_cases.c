@@ -7,7 +7,7 @@ cpukern_layout random_layout(void) { return one_in(3) ? CPUKERN_NCHW : CPUKERN_N
 
 cpukern_encoding random_encoding(void) {
   bool is_signed = one_in(3);
-  int zero_point = one_in(2) ? PICK(0, 0, 128, 255) : random_int(0, 255);
+  int zero_point = !one_in(3) ? PICK(0, 0, 0, 128, 255) : random_int(0, 255);
   // Powers of two make ties.
   float scale = one_in(3) ? ldexpf(1, random_int(-6, 0)) : (float)random_size(100, 10000) * 1e-5f;
   return (cpukern_encoding){is_signed ? CPUKERN_I8 : CPUKERN_U8, scale, zero_point - (is_signed ? 128 : 0)};
@@ -52,6 +52,20 @@ ConvShape random_depthwise_conv(void) {
     int reach = (axis->kernel - 1) * axis->dilation;
     axis->pad_before = one_in(4) ? random_int(0, reach) : reach / 2;
     axis->pad_after = reach - axis->pad_before;
+  }
+  return shape;
+}
+
+ConvShape random_grouped_conv(void) {
+  int channels = PICK(1, 2, 3, 4, 4, 8, 16, 24, 72), filters = one_in(2) ? channels : random_size(1, 100);
+  int groups = random_size(2, 2 + (scaled_down() ? 2000 : 10000) / (channels + 4) / (filters + 4));
+  if (channels == filters && channels <= 16 && !one_in(3))
+    groups = 32 / channels * random_size(1, scaled_down() ? 2 : 20);
+  ConvShape shape = plain_conv(random_size(1, 2), groups * channels, 0, groups * filters, PICK(1, 3, 3), 0);
+  shape.groups = groups;
+  for (ConvAxis *axis = &shape.y; axis <= &shape.x; axis++) {
+    axis->size = random_size(1, 14), axis->stride = PICK(1, 1, 2), axis->dilation = PICK(1, 1, 1, 2, 5);
+    axis->pad_before = axis->pad_after = axis->kernel / 2 * axis->dilation;
   }
   return shape;
 }

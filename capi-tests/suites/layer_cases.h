@@ -17,6 +17,8 @@ cpukern_window window_of(const ConvShape *shape);
 cpukern_conv_params conv_params(const ConvShape *shape, cpukern_layout layout);
 // One filter for each channel, with maps and channels that cross the edges of strips, blocks and vectors.
 ConvShape random_depthwise_conv(void);
+// From groups that share a vector to groups of several panels.
+ConvShape random_grouped_conv(void);
 // Most of these are faster by Winograd's method.
 ConvShape random_3x3_conv(void);
 

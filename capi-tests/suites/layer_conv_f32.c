@@ -48,6 +48,8 @@ PROPERTY(depthwise_shapes) { FOR_CASES(80) check_case(random_depthwise_conv(), r
 
 PROPERTY(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
 
+PROPERTY(grouped_shapes) { FOR_CASES(80) check_case(random_grouped_conv(), random_layout()); }
+
 // The figures of docs/layers.md: the root mean square of the errors over that of the outputs.
 TEST(errors_are_as_documented) {
   for (int channels = 64; channels <= 512; channels *= 8) {
@@ -91,6 +93,16 @@ TEST(bits_depend_on_neither_batch_nor_threads) {
     CHECK_SAME(got, want, sizes.output);
     cpukern_conv_free(conv);
   }
+}
+
+TEST(a_nan_stays_in_its_group) {
+  ConvShape shape = plain_conv(1, 32, 3, 32, 3, 1);
+  shape.groups = 8;
+  cpukern_conv_params params = float_params(&shape, CPUKERN_NHWC);
+  float *input = random_floats(32 * 9);
+  input[5 * 9 + 4] = NAN;
+  const float *got = run_conv(&params, &shape, input, NULL);
+  for (int i = 0; i < 9 * 32; i++) CHECK_EQ(isnan(got[i]) != 0, i % 32 / 4 == 1);
 }
 
 TEST(a_nan_passes_the_clamp_and_reaches_only_its_pixel) {

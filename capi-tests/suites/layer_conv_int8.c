@@ -57,6 +57,16 @@ PROPERTY(depthwise_shapes) { FOR_CASES(120) check_case(random_depthwise_conv(), 
 
 PROPERTY(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
 
+PROPERTY(grouped_shapes) { FOR_CASES(80) check_case(random_grouped_conv(), random_layout()); }
+
+TEST(pointwise_layers_with_one_vector_of_outputs) {
+  FOR_CASES(60) {
+    ConvShape shape = plain_conv(random_size(1, 3), 4 * random_size(1, 34), random_size(1, 9), PICK(4, 8, 16), 1, 0);
+    shape.x.size = 2 * random_size(1, 40);
+    check_case(shape, CPUKERN_NHWC);
+  }
+}
+
 TEST(every_tile_size) {
   for (int pixels = 1; pixels <= 26; pixels++) FOR_CASES(6) {
       ConvShape shape =

@@ -29,6 +29,6 @@ pub use patches::{Convolution, Patches};
 pub use plan::{Cut, Size};
 pub use right::{Right, RightMatrix};
 pub use stored::{StoredInt4, StoredInt8};
-pub use winograd::{Filters, PackedFilters, Winograd, winograd_is_faster};
+pub use winograd::{Filters, PackedFilters, Winograd, winograd_is_faster, winograd_nanos};
 
 pub use crate::kernel::product::Summation;

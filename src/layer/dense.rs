@@ -7,14 +7,14 @@
 use std::ops::Range;
 
 use super::assert_fits;
+use super::grouping::Grouping;
 use super::weights::PanelWeights;
-use super::windows::{Region, Windows};
+use super::windows::{Fetched, Region, Windows};
 use crate::error::Result;
 use crate::gemm::{Convolution, Cut};
 use crate::isa::level;
-use crate::kernel::layer::{DenseTiles, LayerKernel, Place, Sink};
+use crate::kernel::layer::{Block, DenseTiles, LayerKernel, Sink};
 use crate::kernel::product::MAX_ROWS;
-use crate::shape::Axis;
 use crate::tensor::Encoding;
 use crate::threads::Threads;
 
@@ -27,13 +27,24 @@ const BLOCK_BYTES: usize = 24 << 10;
 pub struct Dense {
     kernel: &'static LayerKernel,
     input: Encoding,
+    grouping: Grouping,
+    /// Groups that share a tile count as one here.
     weights: PanelWeights,
 }
 
 impl Dense {
     pub fn new(shape: &Convolution, input: Encoding, weights: &[u8]) -> Result<Self> {
         let kernel = LayerKernel::choose(level(), input.dtype, false);
-        Ok(Self { kernel, input, weights: PanelWeights::new(shape, kernel, input.dtype, weights)? })
+        let grouping = Grouping::new(shape, kernel, input.dtype);
+        let (grown, mut shape) = (grouping.weights(shape, weights)?, grouping.shape(shape));
+        (shape.groups, shape.output_channels) =
+            (shape.groups / grouping.abreast, shape.output_channels * grouping.abreast);
+        let weights = PanelWeights::new(&shape, kernel, input.dtype, grown.as_deref().unwrap_or(weights))?;
+        Ok(Self { kernel, input, grouping, weights })
+    }
+
+    pub fn repeats(&self) -> usize {
+        self.grouping.repeated
     }
 
     pub fn zero(&self) -> i32 {
@@ -41,122 +52,147 @@ impl Dense {
     }
 
     pub fn run(&self, shape: &Convolution, input: &[u8], sink: &Sink, threads: Threads) -> Result {
+        let shape = &self.grouping.shape(shape);
         assert_fits(shape, self.input.dtype, input, sink);
-        let shape = &as_one_line(shape);
         let windows = Windows::new(shape, input, self.input, self.kernel);
         let workers = threads.workers_for(self.nanos(shape));
-        let plan = Plan::new(shape, &windows, &self.weights, workers);
-        let scratch_bytes = windows.scratch_bytes(plan.lines.longest(), plan.columns.longest());
+        let plan = Plan::new(shape, &windows, self, workers);
+        let scratch_bytes = windows.scratch_bytes(plan.lines.longest(), plan.columns.longest(), plan.groups.longest());
         threads.for_each(workers, plan.tasks(), scratch_bytes, |task, scratch| {
-            let (region, group, vectors) = plan.task(task);
-            let (starts, segments) = windows.fetch(group, &region, scratch);
-            let first_pixel = region.lines.start * shape.output_width + region.columns.start;
-            self.pass_weights(shape, Pixels { starts, segments, first: first_pixel }, group, vectors, sink);
+            let (region, vectors) = plan.task(task);
+            let fetched = windows.fetch(&region, scratch);
+            let tile_steps = fetched
+                .patterns()
+                .map(|pattern| pattern.pixels.len().div_ceil(MAX_ROWS) * fetched.steps(&pattern))
+                .sum();
+            let group_bytes = windows.group_bytes;
+            Task { route: self, shape, sink, fetched, tile_steps, group_bytes }.pass_weights(region.groups, vectors);
         })
     }
 
     /// About how long one thread takes. An output costs as much as a few steps.
     fn nanos(&self, shape: &Convolution) -> u64 {
-        let weights = shape.groups * self.weights.vectors * (self.weights.vector_bytes + 16 * self.kernel.lanes);
+        let weights = shape.groups / self.grouping.abreast
+            * self.weights.vectors
+            * (self.weights.vector_bytes + 16 * self.kernel.lanes);
         let products = weights as f32 / self.input.dtype.size() as f32 * (shape.images * shape.pixels()) as f32;
         (products / self.kernel.speed as f32 + weights as f32 / 64.0) as u64
     }
+}
 
-    /// Computes some vectors of a group's output channels, from the start of a panel, for the pixels of a region.
-    fn pass_weights(&self, shape: &Convolution, pixels: Pixels, group: usize, vectors: Range<usize>, sink: &Sink) {
-        let PanelWeights { steps, panel_vectors, vector_bytes, .. } = self.weights;
-        let (lanes, stride) = (self.kernel.lanes, shape.groups * shape.output_channels);
-        let block_vectors = (BLOCK_BYTES / (panel_vectors * vector_bytes)).max(1) * panel_vectors;
+struct Task<'a> {
+    route: &'a Dense,
+    shape: &'a Convolution,
+    sink: &'a Sink<'a>,
+    fetched: Fetched<'a>,
+    /// About how many steps all the tiles take for one panel.
+    tile_steps: usize,
+    group_bytes: usize,
+}
+
+impl Task<'_> {
+    /// Computes some vectors of each group's output channels, from the start of a panel, for the pixels of a region.
+    fn pass_weights(&mut self, groups: Range<usize>, vectors: Range<usize>) {
+        let &Dense { ref weights, kernel, grouping: Grouping { abreast, .. }, .. } = self.route;
+        let (groups, channels) = (groups.start / abreast..groups.end / abreast, abreast * self.shape.output_channels);
+        let (panel_vectors, group_bytes) = (weights.panel_vectors, abreast * self.group_bytes);
+        let block_panels = (BLOCK_BYTES / (panel_vectors * weights.vector_bytes)).max(1);
+        let block = |group: usize, first: usize, width: usize| Block {
+            weights: weights.from(group, first).as_ptr(),
+            panel_bytes: width * weights.vector_bytes,
+            first_channel: group * channels + first * kernel.lanes,
+            end_channel: (group + 1) * channels,
+            panel_channels: width * kernel.lanes,
+            input: (group - groups.start) * group_bytes,
+            panel_input: 0,
+        };
+        if weights.vectors == panel_vectors {
+            for group in groups.clone().step_by(block_panels) {
+                let (end, block) = (groups.end.min(group + block_panels), block(group, 0, panel_vectors));
+                let block =
+                    Block { end_channel: end * channels, panel_channels: channels, panel_input: group_bytes, ..block };
+                self.pass(block, panel_vectors, end - group, end < groups.end);
+            }
+            return;
+        }
         let whole_panels = vectors.end - vectors.len() % panel_vectors;
-        let mut first = vectors.start;
-        while first < vectors.end {
-            let end = if first < whole_panels { whole_panels.min(first + block_vectors) } else { vectors.end };
-            let (weights, width) = (self.weights.from(group, first), panel_vectors.min(end - first));
-            let channel = group * shape.output_channels + first * lanes;
-            let columns = shape.output_channels.min(end * lanes) - first * lanes;
-            // Each tile reads a whole panel, and meanwhile prefetches its share of as many bytes beyond the block.
-            let share = (4 * lanes * width).div_ceil(pixels.starts.len().div_ceil(MAX_ROWS)).min(64);
-            let (ahead, ahead_step) = match end < vectors.end {
-                true => (weights[(end - first) * vector_bytes..].as_ptr(), share),
-                false => (std::ptr::from_ref(self).cast(), 0),
-            };
-            let mut tiles = DenseTiles {
-                windows: pixels.starts,
-                segments: pixels.segments,
-                steps,
-                weights: weights.as_ptr(),
-                channel,
-                sink,
-                place: Place { offset: pixels.first * stride + channel, stride, rows: 0, columns },
-                ahead,
-                ahead_step,
-            };
+        for group in groups.clone() {
+            let mut first = vectors.start;
+            while first < vectors.end {
+                let end = if first < whole_panels {
+                    whole_panels.min(first + block_panels * panel_vectors)
+                } else {
+                    vectors.end
+                };
+                let (width, end_channel) =
+                    (panel_vectors.min(end - first), group * channels + channels.min(end * kernel.lanes));
+                let block = Block { end_channel, ..block(group, first, width) };
+                self.pass(block, width, (end - first) / width, end < vectors.end || group + 1 < groups.end);
+                first = end;
+            }
+        }
+    }
+
+    /// Takes all the pixels past a block of panels, and meanwhile prefetches as many bytes beyond it if `more` follow.
+    #[inline]
+    fn pass(&mut self, block: Block, width: usize, panels: usize, more: bool) {
+        let share = block.panel_bytes.div_ceil(self.tile_steps.max(1));
+        let (mut ahead, ahead_step) = match more {
+            true => (block.weights.wrapping_add(panels * block.panel_bytes), share.min(64)),
+            false => (std::ptr::from_ref(self.route).cast(), 0),
+        };
+        for pattern in self.fetched.patterns() {
+            let pixels = &self.fetched.pixels[pattern.pixels.clone()];
+            let (segments, steps) = self.fetched.segments(&pattern);
+            let mut tiles = DenseTiles { pixels, segments, steps, block, sink: self.sink, ahead, ahead_step };
             // SAFETY: the windows and the panels were made for this kernel and shape, `run` checked the sink, and each
             // output belongs to one task.
-            unsafe { self.kernel.dense(width, &mut tiles) };
-            first = end;
+            unsafe { self.route.kernel.dense(width, self.route.grouping.abreast > 1, &mut tiles) };
+            ahead = tiles.ahead;
         }
     }
 }
 
-struct Pixels<'a> {
-    starts: &'a [*const u8],
-    segments: &'a [usize],
-    /// Counted through the batch.
-    first: usize,
-}
-
-/// If each pixel is its own window, the batch is one long line, which can be cut anywhere.
-#[inline]
-fn as_one_line(shape: &Convolution) -> Convolution {
-    let plain = |axis: Axis| axis == Axis { dilation: axis.dilation, ..Axis::new(axis.input, 1) };
-    if !plain(shape.y) || !plain(shape.x) {
-        return *shape;
-    }
-    let pixels = shape.images * shape.pixels();
-    Convolution {
-        images: 1,
-        y: Axis::new(1, 1),
-        x: Axis::new(pixels, 1),
-        output_height: 1,
-        output_width: pixels,
-        ..*shape
-    }
-}
-
-/// A task is one region, one group, and some of its panels. Lines are cut only if each is a region of its own.
+/// A task is one region, with some groups, and some of their panels. Lines are cut only if each is a region of its own.
 struct Plan {
     lines: Cut,
     columns: Cut,
-    groups: usize,
+    groups: Cut,
     vectors: Cut,
 }
 
 impl Plan {
     #[inline]
-    fn new(shape: &Convolution, windows: &Windows, weights: &PanelWeights, workers: usize) -> Self {
+    fn new(shape: &Convolution, windows: &Windows, route: &Dense, workers: usize) -> Self {
+        let (weights, abreast) = (&route.weights, route.grouping.abreast);
         let (lines, width) = (shape.images * shape.output_height, shape.output_width);
-        let weight_bytes = weights.vectors * weights.vector_bytes;
+        let groups = Cut::new(shape.groups, windows.most_groups, abreast);
+        let weight_bytes = groups.longest() / abreast * weights.vectors * weights.vector_bytes;
         let budget = (weight_bytes / 2).clamp(REGION_BYTES.start, REGION_BYTES.end);
         let (mut most_lines, mut most_columns) =
             ((MOST_REGION_PIXELS / width).clamp(1, lines), width.min(MOST_REGION_PIXELS));
-        while windows.bytes(most_lines, most_columns) > budget && most_lines * most_columns > MAX_ROWS {
+        while windows.bytes(most_lines, most_columns, groups.longest()) > budget && most_lines * most_columns > MAX_ROWS
+        {
             let length = if most_lines > 1 { &mut most_lines } else { &mut most_columns };
             *length = *length * 3 / 4;
         }
         let mut plan = Self {
             lines: Cut::new(lines, most_lines, 1),
             columns: Cut::new(width, most_columns, MAX_ROWS),
-            groups: shape.groups,
+            groups,
             vectors: Cut::new(weights.vectors, weights.vectors, weights.panel_vectors),
         };
-        // Each share of the pixels reads all the weights, and each share of the weights all the input.
+        let pixel_bytes = groups.longest() * shape.output_channels * route.input.dtype.size();
+        // Each share of the pixels reads all the weights. Each share of the weights reads all the input, and leaves
+        // outputs that the next layer must fetch from another core.
         while !plan.tasks().is_multiple_of(workers) && plan.tasks() < 8 * workers {
-            let input_bytes = windows.bytes(plan.lines.longest(), plan.columns.longest());
+            let input_bytes = windows.bytes(plan.lines.longest(), plan.columns.longest(), plan.groups.longest());
+            let output_bytes = plan.lines.longest() * plan.columns.longest() * pixel_bytes;
+            let channels = if plan.groups.can_be_finer() { &mut plan.groups } else { &mut plan.vectors };
             let pixels = if plan.lines.can_be_finer() { &mut plan.lines } else { &mut plan.columns };
-            let weights_first = weight_bytes > 2 * input_bytes * plan.vectors.parts;
-            match (plan.vectors.can_be_finer(), pixels.can_be_finer()) {
-                (true, pixels_too) if weights_first || !pixels_too => plan.vectors.parts += 1,
+            let weights_first = weight_bytes > 2 * (input_bytes + output_bytes) * channels.parts;
+            match (channels.can_be_finer(), pixels.can_be_finer()) {
+                (true, pixels_too) if weights_first || !pixels_too => channels.parts += 1,
                 (_, true) => pixels.parts += 1,
                 _ => break,
             }
@@ -166,15 +202,15 @@ impl Plan {
 
     #[inline]
     fn tasks(&self) -> usize {
-        self.lines.parts * self.columns.parts * self.groups * self.vectors.parts
+        self.lines.parts * self.columns.parts * self.groups.parts * self.vectors.parts
     }
 
     #[inline]
-    fn task(&self, index: usize) -> (Region, usize, Range<usize>) {
+    fn task(&self, index: usize) -> (Region, Range<usize>) {
         let (index, vectors) = (index / self.vectors.parts, self.vectors.part(index % self.vectors.parts));
-        let (index, group) = (index / self.groups, index % self.groups);
+        let (index, groups) = (index / self.groups.parts, self.groups.part(index % self.groups.parts));
         let (lines, columns) =
             (self.lines.part(index / self.columns.parts), self.columns.part(index % self.columns.parts));
-        (Region { lines, columns }, group, vectors)
+        (Region { lines, columns, groups }, vectors)
     }
 }

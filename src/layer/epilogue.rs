@@ -2,6 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::Route;
 use crate::error::{Result, ensure};
 use crate::kernel::layer::{Residual, Rounding, Sink, Stages, Terms};
 use crate::operand::Operand;
@@ -42,16 +43,17 @@ impl Epilogue {
         Ok(Self { tables, length, stages: Stages { range, ..Stages::default() } })
     }
 
-    /// `weights` has a row for each channel, and `zero` is that of the [`Route`](super::Route::zero).
+    /// `weights` has a row for each channel, and `route` is where the sums come from.
     pub fn for_integers(
         weights: &[i8],
         bias: Option<&[i32]>,
         scales: Scales,
-        zero: i32,
+        route: &Route,
         range: [f32; 2],
     ) -> Result<Self> {
         let Scales { input, residual, output, .. } = scales;
-        let (channels, length) = (scales.weights.len(), table_length(scales.weights.len()));
+        let (channels, zero) = (scales.weights.len(), route.zero());
+        let length = table_length(channels * route.repeats());
         let mut tables = Buffer::zeroed(3 * 4 * length)?;
         let (biases, rest) = cast_slice_mut::<_, f32>(&mut tables).split_at_mut(length);
         let (starts, multipliers) = rest.split_at_mut(length);
@@ -79,6 +81,9 @@ impl Epilogue {
             (biases[channel], multipliers[channel]) = ((bias - early_bias) as f32, multiplier);
             stages.adds_biases |= bias != early_bias;
             stages.caps |= reach as f32 * multiplier + 255.0 * residual.multiplier >= (1 << 30) as f32;
+        }
+        for table in tables.chunks_exact_mut(4 * length) {
+            (1..route.repeats()).for_each(|copy| table.copy_within(..4 * channels, 4 * channels * copy));
         }
         Ok(Self { tables, length, stages })
     }

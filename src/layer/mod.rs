@@ -6,8 +6,11 @@
 mod dense;
 mod depthwise;
 mod epilogue;
+mod grouping;
 pub mod linear;
+mod patterns;
 mod planar;
+mod sliding;
 mod staging;
 mod transformed;
 mod weights;
@@ -17,6 +20,7 @@ use dense::Dense;
 use depthwise::Depthwise;
 pub use epilogue::{Epilogue, Scales};
 use planar::Planar;
+use sliding::Sliding;
 use transformed::Transformed;
 
 use crate::dtype::DType;
@@ -39,6 +43,8 @@ pub enum Route {
     Dense(Dense),
     /// NHWC, with one input and one output channel in each group.
     Depthwise(Depthwise),
+    /// The same for the commonest windows, with no copy of the input.
+    Sliding(Sliding),
     /// NCHW, by the routes of the calls that take raw weights.
     Planar(Planar),
     /// 3 x 3 at stride 1, in either layout, by Winograd's method.
@@ -57,10 +63,13 @@ impl Route {
     ) -> Result<Self> {
         let depthwise = shape.input_channels == 1 && shape.output_channels == 1;
         Ok(match layout {
-            _ if !direct && Transformed::is_faster(shape, input.dtype) => {
+            _ if !direct && Transformed::is_faster(shape, layout, input.dtype) => {
                 Self::Transformed(Transformed::new(shape, layout, input, weights)?)
             }
-            TensorLayout::Nhwc if depthwise => Self::Depthwise(Depthwise::new(shape, input, weights)?),
+            TensorLayout::Nhwc if depthwise => match Sliding::new(shape, input, weights)? {
+                Some(route) => Self::Sliding(route),
+                None => Self::Depthwise(Depthwise::new(shape, input, weights)?),
+            },
             TensorLayout::Nhwc => Self::Dense(Dense::new(shape, input, weights)?),
             TensorLayout::Nchw => Self::Planar(Planar::new(shape, input, weights)?),
         })
@@ -71,9 +80,15 @@ impl Route {
         match self {
             Self::Dense(route) => route.zero(),
             Self::Depthwise(route) => route.zero(),
+            Self::Sliding(route) => route.zero(),
             Self::Planar(route) => route.zero(),
             Self::Transformed(_) => 0,
         }
+    }
+
+    /// How many times over it needs the terms of the channels.
+    pub fn repeats(&self) -> usize {
+        if let Self::Dense(route) = self { route.repeats() } else { 1 }
     }
 
     /// `shape` is that of [`Self::new`], with at least one image.
@@ -87,6 +102,9 @@ impl Route {
                 route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
             }
             Self::Depthwise(route) => {
+                route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
+            }
+            Self::Sliding(route) => {
                 route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
             }
             Self::Transformed(route) => {

@@ -95,7 +95,7 @@ impl StagedAxis {
 #[inline]
 pub fn take<'a, T: bytemuck::Pod>(scratch: &mut &'a mut [u8], count: usize) -> &'a mut [T] {
     let part = scratch.split_off_mut(..room_for::<T>(count)).expect("scratch is too short");
-    &mut bytemuck::cast_slice_mut(part)[..count]
+    bytemuck::cast_slice_mut(&mut part[..count * size_of::<T>()])
 }
 
 /// The bytes that [`take`] uses.

@@ -4,7 +4,7 @@ use super::assert_fits;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::gemm::{
-    Convolution, Filters, IntoSink, PackedFilters, Summation, Winograd, kernel_for_packing, winograd_is_faster,
+    Convolution, Filters, IntoSink, PackedFilters, Summation, Winograd, kernel_for_packing, winograd_nanos,
 };
 use crate::isa::level;
 use crate::kernel::layer::Sink;
@@ -18,11 +18,19 @@ pub struct Transformed {
 }
 
 impl Transformed {
-    pub fn is_faster(shape: &Convolution, input: DType) -> bool {
-        winograd_is_faster(shape, input, || match input {
+    pub fn is_faster(shape: &Convolution, layout: TensorLayout, input: DType) -> bool {
+        let direct = match input {
             DType::F32 => kernel_for_packing(level(), Summation::Fused, DType::F32),
             _ => kernel_for_packing(level(), Summation::Integer, DType::I8),
-        })
+        };
+        // In NHWC the direct route packs nothing, skips the padding and leaves the cache to the network's tensors, so it
+        // beats the matrix driver's estimate. The shares were measured on ResNets.
+        let share = match (layout, input) {
+            (TensorLayout::Nchw, _) => 1.0,
+            (_, DType::F32) => 0.8,
+            _ => 0.65,
+        };
+        winograd_nanos(shape, input).is_some_and(|nanos| (nanos as f32) < share * shape.size().nanos(direct) as f32)
     }
 
     pub fn new(shape: &Convolution, layout: TensorLayout, input: Encoding, weights: &[u8]) -> Result<Self> {

@@ -14,7 +14,7 @@ const LARGEST_PANEL_BYTES: usize = 640 << 10;
 pub struct PanelWeights {
     panels: Buffer,
     /// Steps in a kernel row, of which zeros fill up the last.
-    pub steps: usize,
+    steps: usize,
     /// Vectors of output channels in a group, and in each of its panels but the last.
     pub vectors: usize,
     pub panel_vectors: usize,

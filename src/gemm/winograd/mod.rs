@@ -19,7 +19,7 @@ use crate::kernel::winograd::{Floats, Integers};
 use crate::threads::Threads;
 use plan::Plan;
 
-pub use plan::winograd_is_faster;
+pub use plan::{winograd_is_faster, winograd_nanos};
 
 /// `(input - zero_point) * filters`, for a shape that [`winograd_is_faster`] accepts. Each image is one product.
 pub struct Winograd<'a> {

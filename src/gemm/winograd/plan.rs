@@ -26,6 +26,11 @@ pub fn winograd_is_faster(shape: &Convolution, dtype: DType, direct: impl FnOnce
     Plan::new(shape, dtype).is_some_and(|plan| plan.nanos() < shape.size().nanos(direct()))
 }
 
+/// About how long one thread takes, if it can run this convolution.
+pub fn winograd_nanos(shape: &Convolution, dtype: DType) -> Option<u64> {
+    Plan::new(shape, dtype).map(|plan| plan.nanos())
+}
+
 /// A task is a rectangle of tiles, whose rows are counted through the whole batch, and some blocks of filters.
 pub struct Plan {
     pub kernel: &'static Kernel,

@@ -1,36 +1,68 @@
 //! The tiles of a channels-last convolution: the product's tile loop, with the epilogue applied in registers.
 
+use std::hint::black_box;
+use std::marker::PhantomData;
 use std::ptr;
 
+use super::Sink;
 use super::sink::AlongColumns;
-use super::{Place, Sink};
-use crate::isa::Simd;
 use crate::isa::mac::{Groups, Mac};
+use crate::isa::{Simd, opaque};
 use crate::kernel::product::feed::Feed;
 use crate::kernel::product::{Operands, Panels, add_products};
 
+/// The address where a pixel's window starts, which may be in padding that is never read, and its first output.
+pub type Pixel = [usize; 2];
+/// A contiguous part of every window: the bytes from the window's start, and its first step in a panel.
+pub type Segment = [usize; 2];
+
 /// Tiles of one size that cover some pixels and some output channels.
 pub struct DenseTiles<'a> {
-    /// The start of each pixel's window.
-    pub windows: &'a [*const u8],
-    /// Bytes from there to each of its rows.
-    pub segments: &'a [usize],
+    pub pixels: &'a [Pixel],
+    pub segments: &'a [Segment],
     /// Steps in a segment.
     pub steps: usize,
-    /// Panels as wide as the tiles, one after another.
-    pub weights: *const u8,
-    /// The first output channel.
-    pub channel: usize,
+    pub block: Block,
     pub sink: &'a Sink<'a>,
-    /// Its `rows` is ignored. Its columns end within the last vector of a panel.
-    pub place: Place,
     /// As in [`Operands`].
     pub ahead: *const u8,
     pub ahead_step: usize,
 }
 
+/// Panels as wide as the tiles, one after another: either of one group, or one for each of several groups.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub weights: *const u8,
+    pub panel_bytes: usize,
+    /// The output channels. Those of each panel end within its last vector.
+    pub first_channel: usize,
+    pub end_channel: usize,
+    pub panel_channels: usize,
+    /// Bytes from a window's start to what the first panel reads, and from there to what the next one does.
+    pub input: usize,
+    pub panel_input: usize,
+}
+
+/// Takes four steps of a feed with one part as one step.
+struct FourSteps<F>(PhantomData<F>);
+
+impl<F: Feed> Feed for FourSteps<F> {
+    const PARTS: usize = 4;
+
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        part: usize,
+    ) -> [Groups<S>; WIDTH] {
+        // SAFETY: the caller's promise.
+        unsafe { F::read(simd, source.add(part * WIDTH * S::BYTES), panels, 0) }
+    }
+}
+
 /// # Safety
-/// The CPU must have the instruction, all must be as [`DenseTiles`] says, and the place must suit [`Sink::finish`].
+/// The CPU must have the instruction, all must be as [`DenseTiles`] says, and the outputs must suit [`Sink::finish`].
 pub(super) unsafe fn run<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(tiles: &mut DenseTiles) {
     // SAFETY: the caller's promise.
     unsafe {
@@ -43,26 +75,52 @@ pub(super) unsafe fn run<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>
 
 #[inline(always)]
 unsafe fn run_with<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize>(simd: M::Simd, tiles: &mut DenseTiles) {
-    let DenseTiles { windows, segments, steps, weights, channel, sink, mut place, mut ahead, ahead_step } = *tiles;
-    let width = WIDTH * Groups::<M::Simd>::LANES;
-    let right = &Panels::single(weights, place.columns, 4 * steps * segments.len(), 4 * width);
-    for rows in windows.as_chunks::<ROWS>().0 {
-        let mut operands =
-            Operands { segments, ahead, ahead_step, ..Operands::new(rows, steps, right, ptr::null_mut(), 0) };
-        let mut column = 0;
-        while column < place.columns {
-            let (channels, columns) = (AlongColumns(channel + column), width.min(place.columns - column));
-            let tile = Place { offset: place.offset + column, rows: ROWS, columns, ..place };
-            sink.prefetch::<M::Sum>(Place { offset: tile.offset + ROWS * place.stride, ..tile });
+    let DenseTiles { pixels, segments, steps, block, sink, mut ahead, ahead_step } = *tiles;
+    let (width, step_bytes) = (WIDTH * Groups::<M::Simd>::LANES, WIDTH * M::Simd::BYTES);
+    // With a vector in memory the compiler aligns the stack, so that what it spills never straddles two pages.
+    black_box(&Groups::zero(simd));
+    let mut rest = pixels.as_chunks::<ROWS>().0;
+    while let Some(pixels) = rest.split_off_first() {
+        let next = rest.first().unwrap_or(pixels);
+        let Block { mut weights, first_channel: mut channel, mut input, .. } = block;
+        while channel < block.end_channel {
+            if WIDTH > 1 {
+                sink.prefetch::<M::Simd, M::Sum, WIDTH>(channel, std::array::from_fn::<_, ROWS, _>(|row| next[row][1]));
+            }
             // SAFETY: the caller's promise.
             unsafe {
-                let starts = [sink.starts(simd, channels); ROWS];
-                sink.finish(add_products::<M, F, ROWS, WIDTH>(simd, &mut operands, column, starts), channels, tile);
+                let mut sums = [sink.starts(simd, AlongColumns(channel)); ROWS];
+                for &[offset, step] in segments {
+                    let rows: [_; ROWS] = std::array::from_fn(|row| ptr::with_exposed_provenance(pixels[row][0]));
+                    let (mut start, mut right, mut steps) =
+                        (opaque(offset.wrapping_add(input)), weights.add(step * step_bytes), steps);
+                    macro_rules! add_steps {
+                        ($feed:ty, $count:expr, $each:expr) => {{
+                            let (segments, panels) = (&[start], Panels::single(right, width, 4, $each * step_bytes));
+                            let plain = Operands::new(&rows, $count, &panels, ptr::null_mut(), 0);
+                            let mut operands = Operands { segments, ahead, ahead_step, ..plain };
+                            sums = add_products::<M, $feed, ROWS, WIDTH>(simd, &mut operands, 0, sums);
+                            ahead = operands.ahead;
+                        }};
+                    }
+                    // The step of a narrow tile is too short to hide the loop around it.
+                    if const { WIDTH == 1 && ROWS > 3 && F::PARTS == 1 && !M::HAS_SQUARES } && steps >= 4 {
+                        add_steps!(FourSteps<F>, steps / 4, 4);
+                        if steps % 4 == 0 {
+                            continue;
+                        }
+                        (start, right, steps) =
+                            (start.wrapping_add(steps / 4 * 16), right.add(steps / 4 * 4 * step_bytes), steps % 4);
+                    }
+                    add_steps!(F, steps, 1);
+                }
+                let columns = block.panel_channels.min(block.end_channel - channel);
+                let outputs = std::array::from_fn(|row| pixels[row][1] + channel);
+                sink.finish_rows(sums, AlongColumns(channel), outputs, ROWS, columns);
             }
-            column += width;
+            (weights, input) = (weights.wrapping_add(block.panel_bytes), input + block.panel_input);
+            channel += block.panel_channels;
         }
-        ahead = operands.ahead;
-        place.offset += ROWS * place.stride;
     }
     tiles.ahead = ahead;
 }

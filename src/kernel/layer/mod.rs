@@ -1,5 +1,6 @@
 //! The kernels of prepared layers: their one epilogue, and the loops over tensors whose channels come last.
 
+mod abreast;
 mod dense;
 mod depthwise;
 mod narrow;
@@ -8,10 +9,13 @@ mod recode;
 mod residual;
 mod rounding;
 mod sink;
+mod sliding;
 mod stage;
 mod table;
+mod unrolling;
 
-pub use dense::DenseTiles;
+pub use abreast::VECTORS_ABREAST;
+pub use dense::{Block, DenseTiles, Pixel, Segment};
 pub use depthwise::DepthwiseTiles;
 pub use narrow::Rescaled;
 pub use pool::{average_bytes, average_floats, largest_of_pixels};
@@ -19,5 +23,6 @@ pub use recode::{Dequantize, Quantize, Requantize, convert_in_order};
 pub use residual::Residual;
 pub use rounding::Rounding;
 pub use sink::{AlongColumns, AlongRows, Channels, Place, Sink, Stages, Terms};
+pub use sliding::{SlidingRows, SlidingTiles};
 pub use stage::{PADDING, Piece, STAGE_OVERRUN, Stager};
 pub use table::LayerKernel;

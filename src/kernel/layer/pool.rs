@@ -13,6 +13,8 @@ use crate::threads::Threads;
 const BYTES_PER_NANO: usize = 128;
 /// Windows, or vectors of channels, that are folded side by side.
 const ABREAST: usize = 4;
+/// So many bytes, less their zero point, sum to 16 bits.
+const PIXELS_IN_A_WORD: usize = 128;
 const TASKS_PER_WORKER: usize = 4;
 
 /// The largest element of each window, as [`Largest`](crate::kernel::window::Largest) finds it in a plane.
@@ -149,9 +151,12 @@ pub fn average_bytes(
             let ((start, terms), width) = (narrow.channel(simd, 0), Vector::splat(simd, 0u8).lanes().len());
             for (first, output) in share.step_by(width).zip(output.chunks_mut(width)) {
                 let mut sums = [Vector::splat(simd, start); 4];
-                for pixel in image.chunks_exact(channels) {
-                    let bytes = Vector::load(simd, &pixel[first..]);
-                    let (low, high) = (source.cells(bytes), source.cells(bytes.upper_half()));
+                for pixels in image.chunks(channels.saturating_mul(PIXELS_IN_A_WORD)) {
+                    let (mut low, mut high) = (Vector::zero(simd), Vector::zero(simd));
+                    for pixel in pixels.chunks_exact(channels) {
+                        let bytes = Vector::load(simd, &pixel[first..]);
+                        (low, high) = (low + source.cells(bytes), high + source.cells(bytes.upper_half()));
+                    }
                     let words = [low, low.upper_half(), high, high.upper_half()];
                     for part in 0..4 {
                         sums[part] = sums[part] + words[part].widen::<i32>();

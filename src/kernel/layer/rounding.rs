@@ -1,5 +1,6 @@
 //! From floats to the bytes of a quantised tensor.
 
+use super::unrolling::rarely;
 use crate::isa::{Simd, Vector};
 use crate::tensor::Encoding;
 
@@ -62,7 +63,7 @@ impl Rounding {
             let high = if WIDTH > 2 { self.words(values[row][2 % WIDTH], values[row][WIDTH - 1]) } else { low };
             bytes[row] = low.pack(high);
         }
-        if self.trims {
+        if rarely(self.trims) {
             let (lowest, highest) = (Vector::splat(simd, self.lowest).cast(), Vector::splat(simd, self.highest).cast());
             for row in 0..ROWS {
                 bytes[row] = bytes[row].max(lowest).min(highest) ^ Vector::splat(simd, self.flip).cast();

@@ -5,8 +5,9 @@
 use std::marker::PhantomData;
 use std::ptr;
 
+use super::unrolling::{for_whole_or_part, rarely, unrolled, write_bytes};
 use super::{Residual, Rounding};
-use crate::isa::{Lane, Simd, Vector, prefetch};
+use crate::isa::{Lane, Simd, Vector, opaque, prefetch};
 use crate::operand::Operand;
 
 /// What each channel needs. The slices are equally long, or empty, and go on for [`Self::SLACK`] past the last one.
@@ -44,19 +45,6 @@ pub struct Place {
     pub stride: usize,
     pub rows: usize,
     pub columns: usize,
-}
-
-impl Place {
-    #[inline(always)]
-    fn row(&self, row: usize) -> usize {
-        self.offset + row * self.stride
-    }
-
-    /// Rows of a tile that are not in the place can read this.
-    #[inline(always)]
-    fn row_or_last(&self, row: usize) -> usize {
-        self.row(row.min(self.rows - 1))
-    }
 }
 
 /// Which channels the lanes of a tile belong to.
@@ -99,6 +87,7 @@ pub struct Sink<'a> {
     bytes: usize,
     /// Null if there is none.
     residual: *const u8,
+    residual_is_apart: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -123,11 +112,12 @@ impl<'a> Sink<'a> {
     #[inline]
     pub fn new(terms: Terms<'a>, stages: Stages, residual: Option<Operand<'a, u8>>, output: &'a mut [u8]) -> Self {
         let (bytes, output) = (output.len(), output.as_mut_ptr());
+        let residual_is_apart = matches!(residual, Some(Operand::Slice(_)));
         let residual = residual.map_or(ptr::null(), |residual| match residual {
             Operand::Slice(residual) => residual[..bytes].as_ptr(),
             Operand::Output => output,
         });
-        Self { terms, stages, output, bytes, residual, borrow: PhantomData }
+        Self { terms, stages, output, bytes, residual, residual_is_apart, borrow: PhantomData }
     }
 
     /// Whether it has the terms of so many channels, and room for so many bytes.
@@ -156,17 +146,22 @@ impl<'a> Sink<'a> {
         sums
     }
 
-    /// Asks for the first line of each row of a place that will be finished soon. It may lie outside the output.
+    /// Asks for rows that will be finished soon, which start so far from `first`. They may lie outside the output.
     #[inline(always)]
-    pub fn prefetch<T: Lane>(&self, place: Place) {
+    pub fn prefetch<S: Simd, T: Lane, const WIDTH: usize>(&self, first: usize, rows: impl AsRef<[usize]>) {
         let size = if T::ID == f32::ID { 4 } else { 1 };
-        for row in 0..place.rows {
-            prefetch(self.output.wrapping_add((place.offset + row * place.stride) * size));
-        }
-        if !self.residual.is_null() && self.residual != self.output {
-            for row in 0..place.rows {
-                prefetch(self.residual.wrapping_add((place.offset + row * place.stride) * size));
+        let ask = |tensor: *const u8| {
+            // Otherwise the compiler adds `first` to each row.
+            let tensor = tensor.with_addr(opaque(tensor.addr().wrapping_add(first * size)));
+            for row in rows.as_ref() {
+                for line in 0..(WIDTH * S::BYTES / 4 * size).div_ceil(64) {
+                    prefetch(tensor.wrapping_add(row * size + 64 * line));
+                }
             }
+        };
+        ask(self.output);
+        if rarely(self.residual_is_apart) {
+            ask(self.residual);
         }
     }
 
@@ -184,15 +179,34 @@ impl<'a> Sink<'a> {
         channels: impl Channels,
         place: Place,
     ) {
+        // Rows of the tile that are not in the place read the residual of the last one that is.
+        let offsets = std::array::from_fn(|row| place.offset + row.min(place.rows - 1) * place.stride);
+        // SAFETY: the caller's promise.
+        unsafe { self.finish_rows(sums, channels, offsets, place.rows, place.columns) }
+    }
+
+    /// As [`Self::finish`], for rows that start anywhere. Only the first `rows` are written.
+    ///
+    /// # Safety
+    /// As for `finish`, with each of the offsets.
+    #[inline(always)]
+    pub unsafe fn finish_rows<S: Simd, T: Lane, const ROWS: usize, const WIDTH: usize>(
+        &self,
+        sums: [[Vector<S, T>; WIDTH]; ROWS],
+        channels: impl Channels,
+        offsets: [usize; ROWS],
+        rows: usize,
+        columns: usize,
+    ) {
         let mut values = [[sums[0][0].cast(); WIDTH]; ROWS];
         // SAFETY: the caller's promise.
         unsafe {
             if const { T::ID == f32::ID } {
                 update!(values, |row, vector, _| sums[row][vector].cast());
-                self.finish_floats(values, channels, place);
+                self.finish_floats(values, channels, offsets, rows, columns);
             } else {
                 update!(values, |row, vector, _| sums[row][vector].cast::<i32>().to_f32());
-                self.finish_integers(values, channels, place);
+                self.finish_integers(values, channels, offsets, rows, columns);
             }
         }
     }
@@ -202,30 +216,36 @@ impl<'a> Sink<'a> {
         &self,
         mut values: [[Vector<S, f32>; WIDTH]; ROWS],
         channels: impl Channels,
-        place: Place,
+        offsets: [usize; ROWS],
+        rows: usize,
+        columns: usize,
     ) {
         let (simd, lanes) = (values[0][0].simd(), Vector::<S, f32>::LANES);
         let (output, residual) = (self.output.cast::<f32>(), self.residual.cast::<f32>());
-        let (lowest, highest) = (Vector::splat(simd, self.stages.range[0]), Vector::splat(simd, self.stages.range[1]));
-        let count = |vector: usize| if vector + 1 < WIDTH { lanes } else { place.columns - vector * lanes };
+        let last = columns - (WIDTH - 1) * lanes;
+        let count = |vector: usize, last: usize| if vector + 1 < WIDTH { lanes } else { last };
         // SAFETY: the caller's promise; the residual is as large as the output.
         unsafe {
             update!(values, |_, vector, value| value + channels.read(simd, self.terms.biases.as_ptr(), vector));
             if !residual.is_null() {
-                update!(values, |row, vector, value| {
-                    value
-                        + Vector::read_first(simd, residual.add(place.row_or_last(row) + vector * lanes), count(vector))
-                });
+                for_whole_or_part!(last, lanes, |last| unrolled!(row < ROWS => {
+                    for vector in 0..WIDTH {
+                        let source = residual.add(offsets[row] + vector * lanes);
+                        let added = Vector::read_first(simd, source, count(vector, last));
+                        values[row][vector] = values[row][vector] + added;
+                    }
+                }));
             }
-            for row in 0..ROWS {
+            let [lowest, highest] = self.stages.range;
+            // This order of operands lets a NaN through.
+            update!(values, |_, _, value| Vector::splat(simd, highest).min(Vector::splat(simd, lowest).max(value)));
+            for_whole_or_part!(last, lanes, |last| unrolled!(row < ROWS => {
                 for vector in 0..WIDTH {
-                    if row < place.rows {
-                        // This order of operands lets a NaN through.
-                        let clamped = highest.min(lowest.max(values[row][vector]));
-                        clamped.write_first(output.add(place.row(row) + vector * lanes), count(vector));
+                    if row < rows {
+                        values[row][vector].write_first(output.add(offsets[row] + vector * lanes), count(vector, last));
                     }
                 }
-            }
+            }));
         }
     }
 
@@ -235,39 +255,60 @@ impl<'a> Sink<'a> {
         &self,
         mut values: [[Vector<S, f32>; WIDTH]; ROWS],
         channels: impl Channels,
-        place: Place,
+        offsets: [usize; ROWS],
+        rows: usize,
+        columns: usize,
     ) {
-        let (simd, Self { terms, stages, output, residual, .. }) = (values[0][0].simd(), *self);
-        // A plain move of half a vector is cheaper than a masked one.
+        let (simd, Self { terms, stages, .. }) = (values[0][0].simd(), self);
         let whole = const { (WIDTH * S::BYTES / 4).next_power_of_two() };
         // SAFETY: the caller's promise; the residual is as large as the output.
         unsafe {
-            if stages.adds_biases {
+            if rarely(stages.adds_biases) {
                 update!(values, |_, vector, value| value + channels.read(simd, terms.biases.as_ptr(), vector));
             }
             update!(values, |_, vector, value| value * channels.read(simd, terms.multipliers.as_ptr(), vector));
-            if !residual.is_null() {
-                for row in 0..ROWS {
-                    let source = residual.add(place.row_or_last(row));
-                    let steps = stages.residual.steps(Vector::read_first(simd, source, place.columns));
-                    for vector in 0..WIDTH {
-                        values[row][vector] = values[row][vector] + steps[vector];
-                    }
-                }
+            if rarely(!self.residual.is_null()) {
+                let lanes = Vector::<S, u32>::LANES;
+                for_whole_or_part!(columns, WIDTH * lanes, |count| unrolled!(row < ROWS => {
+                    unrolled!(vector < WIDTH => {
+                        let source = self.residual.wrapping_add(offsets[row] + vector * lanes);
+                        let bytes = Vector::read_widened(simd, source, count.saturating_sub(vector * lanes));
+                        values[row][vector] = values[row][vector] + stages.residual.steps(bytes);
+                    });
+                }));
             }
-            if stages.caps {
+            if rarely(stages.caps) {
                 update!(values, |_, _, value| value.min(Vector::splat(simd, Rounding::FAR)));
             }
-            let bytes = stages.rounding.packed_rows(values);
-            for row in 0..ROWS {
-                if row < place.rows {
-                    let (bytes, target) = (bytes[row].in_order::<4>(), output.add(place.row(row)));
-                    match place.columns == whole {
-                        true => target.copy_from_nonoverlapping(bytes.lanes().as_ptr(), whole),
-                        false => bytes.write_first(target, place.columns.min(whole - 1)),
-                    }
+            let (output, together) = (self.output, S::BYTES / whole);
+            if const { ROWS > 1 && WIDTH <= 2 } && columns >= whole {
+                // Narrow rows are packed side by side.
+                let mut joined = [[values[0][0]; 4]; ROWS];
+                for index in 0..(ROWS * WIDTH).next_multiple_of(4) {
+                    // The last vector is filled up with copies, which cost nothing.
+                    let source = if index < ROWS * WIDTH {
+                        index
+                    } else {
+                        index / 4 * 4 + index % 2 % (ROWS * WIDTH % 4).max(1)
+                    };
+                    joined[index / 4][index % 4] = values[source / WIDTH][source % WIDTH];
                 }
+                let bytes = stages.rounding.packed_rows(joined);
+                unrolled!(row < ROWS => {
+                    if row < rows {
+                        let bytes = bytes[row / together].in_order::<4>();
+                        let own = bytes.lanes()[row % together * whole..].as_ptr();
+                        output.add(offsets[row]).copy_from_nonoverlapping(own, whole);
+                    }
+                });
+                return;
             }
+            let bytes = stages.rounding.packed_rows(values);
+            for_whole_or_part!(columns, whole, |count| unrolled!(row < ROWS => {
+                if row < rows {
+                    write_bytes(bytes[row].in_order::<4>(), output.add(offsets[row]), count, whole);
+                }
+            }));
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The channels-last kernels of each instruction set, as data.
 
-use super::{DenseTiles, DepthwiseTiles, dense, depthwise};
+use super::{DenseTiles, DepthwiseTiles, SlidingTiles, abreast, dense, depthwise};
 use crate::dtype::DType;
 use crate::isa::mac::{Fused, Groups, Mac, WordPairs};
 use crate::isa::native::Baseline;
 use crate::isa::{Level, Simd};
 use crate::kernel::product::Format;
 use crate::kernel::product::feed::{EvenOdd, Feed, Plain};
+use crate::shape::Axis;
 
 /// The heights that dense tiles have. The first two make up any number from 20.
 const HEIGHTS: [usize; 4] = [6, 5, 3, 1];
@@ -27,7 +28,10 @@ pub struct LayerKernel {
     /// About how many multiply-adds it does in a nanosecond.
     pub speed: u64,
     dense: [Option<[Dense; HEIGHTS.len()]>; MOST_VECTORS],
+    abreast: Option<[Dense; HEIGHTS.len()]>,
     depthwise: Option<[Depthwise; MOST_VECTORS]>,
+    /// For kernels of 3 and of 5, each at strides of 1 and of 2.
+    sliding: Option<[[SlidingTiles; 2]; 2]>,
 }
 
 impl LayerKernel {
@@ -45,20 +49,47 @@ impl LayerKernel {
             true => (4, [heights::<M, F, 1>(), heights::<M, F, 2>(), heights::<M, F, 3>(), heights::<M, F, 4>()]),
             false => (2, [heights::<M, F, 1>(), heights::<M, F, 2>(), None, None]),
         };
-        Self { level, input, lanes, widest, speed: speed_by_lane * lanes as u64, dense, depthwise: None }
+        // Narrower vectors lose less to narrow groups, and have no registers for these tiles.
+        let abreast = if lanes == 16 && F::PARTS == 1 { heights_abreast::<M>() } else { None };
+        Self {
+            level,
+            input,
+            lanes,
+            widest,
+            abreast,
+            speed: speed_by_lane * lanes as u64,
+            dense,
+            depthwise: None,
+            sliding: None,
+        }
     }
 
-    const fn of<M: Mac, F: Feed>(level: Level, input: Format, speed_by_lane: u64) -> Self {
-        Self::only_dense::<M, F>(level, input, speed_by_lane).with_depthwise::<M>()
+    const fn of<M: Mac, F: Feed, const GROUP: usize>(level: Level, input: Format, speed_by_lane: u64) -> Self {
+        Self::only_dense::<M, F>(level, input, speed_by_lane).with_depthwise::<M, GROUP>()
     }
 
-    const fn with_depthwise<M: Mac>(self) -> Self {
+    /// `GROUP` is that of the input's format.
+    const fn with_depthwise<M: Mac, const GROUP: usize>(self) -> Self {
+        assert!(GROUP == self.input.group());
         use depthwise::run;
         let depthwise: [Depthwise; MOST_VECTORS] = match has_room::<M>() {
             true => [run::<M, 8, 1>, run::<M, 8, 2>, run::<M, 4, 3>, run::<M, 4, 4>],
             false => [run::<M, 4, 1>, run::<M, 4, 2>, run::<M, 2, 3>, run::<M, 2, 4>],
         };
-        Self { depthwise: Some(depthwise), ..self }
+        let sliding = Some([
+            [SlidingTiles::of::<M, GROUP, 3, 2>(), SlidingTiles::of::<M, GROUP, 3, 1>()],
+            [SlidingTiles::of::<M, GROUP, 5, 2>(), SlidingTiles::of::<M, GROUP, 5, 1>()],
+        ]);
+        Self { depthwise: Some(depthwise), sliding, ..self }
+    }
+
+    pub fn has_tiles_abreast(&self) -> bool {
+        self.abreast.is_some()
+    }
+
+    pub fn sliding(&self, y: Axis, x: Axis) -> Option<SlidingTiles> {
+        let kernel = [3, 5].iter().position(|&kernel| (kernel, kernel) == (y.kernel, x.kernel))?;
+        self.sliding?[kernel].get(x.stride - 1).copied().filter(|_| x.stride == 1 || x.dilation == 1)
     }
 
     /// Where each of four consecutive byte weights lies in a lane of a dense panel. Widening takes the even ones first.
@@ -66,24 +97,23 @@ impl LayerKernel {
         if self.input == Format::I16 { [0, 2, 1, 3] } else { [0, 1, 2, 3] }
     }
 
-    /// Covers any number of pixels with tiles of `vectors`, which is `1..=self.widest`.
+    /// Covers any number of pixels with tiles of `vectors`, which is `1..=self.widest`, or with those for groups `abreast`.
     ///
     /// # Safety
-    /// All must be as [`DenseTiles`] says, in this kernel's formats, and the place must suit the sink.
+    /// All must be as [`DenseTiles`] says, in this kernel's formats, and the outputs must suit the sink.
     #[inline]
-    pub unsafe fn dense(&self, vectors: usize, tiles: &mut DenseTiles) {
-        let runs = self.dense[vectors - 1].expect("no tile of this width");
-        let mut windows = tiles.windows;
+    pub unsafe fn dense(&self, vectors: usize, abreast: bool, tiles: &mut DenseTiles) {
+        let runs = if abreast { self.abreast } else { self.dense[vectors - 1] }.expect("no tile of this width");
+        let mut pixels = tiles.pixels;
         // Each pixel that is missing from a whole number of the tallest tiles makes one of them lower.
-        let missing = windows.len().next_multiple_of(HEIGHTS[0]) - windows.len();
-        let mut kept = if HEIGHTS[1] * missing <= windows.len() { HEIGHTS[1] * missing } else { 0 };
+        let missing = pixels.len().next_multiple_of(HEIGHTS[0]) - pixels.len();
+        let mut kept = if HEIGHTS[1] * missing <= pixels.len() { HEIGHTS[1] * missing } else { 0 };
         for (run, height) in runs.into_iter().zip(HEIGHTS) {
-            (tiles.windows, windows) = windows.split_at((windows.len() - kept) / height * height);
+            (tiles.pixels, pixels) = pixels.split_at((pixels.len() - kept) / height * height);
             kept = 0;
-            if !tiles.windows.is_empty() {
+            if !tiles.pixels.is_empty() {
                 // SAFETY: `choose` checked the CPU, and the caller vouches for the rest.
                 unsafe { run(tiles) };
-                tiles.place.offset += tiles.windows.len() * tiles.place.stride;
             }
         }
     }
@@ -129,12 +159,21 @@ const fn heights<M: Mac, F: Feed, const WIDTH: usize>() -> Option<[Dense; HEIGHT
     ])
 }
 
+const fn heights_abreast<M: Mac>() -> Option<[Dense; HEIGHTS.len()]> {
+    Some([
+        abreast::run::<M, { HEIGHTS[0] }>,
+        abreast::run::<M, { HEIGHTS[1] }>,
+        abreast::run::<M, { HEIGHTS[2] }>,
+        abreast::run::<M, { HEIGHTS[3] }>,
+    ])
+}
+
 const fn floats<S: Simd>(level: Level) -> LayerKernel {
-    LayerKernel::of::<Fused<S>, Plain>(level, Format::F32, 7)
+    LayerKernel::of::<Fused<S>, Plain, 1>(level, Format::F32, 7)
 }
 
 const fn widened_bytes<S: Simd>(level: Level) -> LayerKernel {
-    LayerKernel::of::<WordPairs<S>, EvenOdd<Plain>>(level, Format::I16, 9)
+    LayerKernel::of::<WordPairs<S>, EvenOdd<Plain>, 2>(level, Format::I16, 9)
 }
 
 /// The best first.
@@ -143,10 +182,10 @@ static KERNELS: &[LayerKernel] = {
     use crate::isa::native::vnni::{LEFT_UNSIGNED, Vnni};
     use crate::isa::native::{Avx2, Avx512};
     &[
-        LayerKernel::of::<Vnni<Avx512, LEFT_UNSIGNED>, Plain>(Level::Avx512Vnni, Format::U8, 28),
+        LayerKernel::of::<Vnni<Avx512, LEFT_UNSIGNED>, Plain, 4>(Level::Avx512Vnni, Format::U8, 28),
         widened_bytes::<Avx512>(Level::Avx512),
         floats::<Avx512>(Level::Avx512),
-        LayerKernel::of::<Vnni<Avx2, LEFT_UNSIGNED>, Plain>(Level::AvxVnni, Format::U8, 28),
+        LayerKernel::of::<Vnni<Avx2, LEFT_UNSIGNED>, Plain, 4>(Level::AvxVnni, Format::U8, 28),
         widened_bytes::<Avx2>(Level::Avx2),
         floats::<Avx2>(Level::Avx2),
         widened_bytes::<Baseline>(Level::Portable),
@@ -159,9 +198,10 @@ static KERNELS: &[LayerKernel] = {
     use crate::isa::native::dot::{Dot, LaneDot};
     use crate::isa::native::{long::Long, mmla::Mmla};
     &[
-        LayerKernel::only_dense::<Mmla<u8, i8>, Plain>(Level::I8mm, Format::U8, 48).with_depthwise::<LaneDot<u8, i8>>(),
+        LayerKernel::only_dense::<Mmla<u8, i8>, Plain>(Level::I8mm, Format::U8, 48)
+            .with_depthwise::<LaneDot<u8, i8>, 4>(),
         LayerKernel::only_dense::<Dot<i8, i8>, Plain>(Level::DotProd, Format::I8, 20)
-            .with_depthwise::<LaneDot<i8, i8>>(),
+            .with_depthwise::<LaneDot<i8, i8>, 4>(),
         LayerKernel::only_dense::<Long<i8>, Plain>(Level::Portable, Format::I8, 4),
         LayerKernel { dense: [None; _], ..widened_bytes::<Baseline>(Level::Portable) },
         floats::<Baseline>(Level::Portable),

@@ -109,7 +109,7 @@ impl ConvLayer {
                 residual.map_or(Ok(()), |residual| check_same_kind(input, "residual", residual))?;
                 let route = Route::new(&shape, params.layout, input, cast_slice(weights), params.direct)?;
                 let scales = Scales { input, weights: scales, residual, output };
-                let epilogue = Epilogue::for_integers(weights, bias, scales, route.zero(), range)?;
+                let epilogue = Epilogue::for_integers(weights, bias, scales, &route, range)?;
                 (route, epilogue, residual)
             }
             _ => return Err(invalid!("weights must be f32 if and only if input.type is; that is {}", input.dtype)),
