@@ -17,3 +17,14 @@ example-mpi: library
 example-experts: library
 	$(CXX) -std=c++11 -O2 -pthread $(WARNINGS) examples/experts.cpp $(USE_LIBRARY) -o $(OUT)/experts
 	$(RUNNER) $(OUT)/experts
+
+MODEL ?= resnet18
+# Image files, in place of the two sample photos.
+PHOTOS ?=
+
+.PHONY: example-resnet
+example-resnet: library onnx-python
+	@rm -rf $(OUT)/resnet
+	$(ONNX_PYTHON) examples/resnet/convert.py $(MODEL) $(OUT)/resnet $(PHOTOS)
+	$(CC) -O2 $(WARNINGS) examples/resnet/classify.c examples/resnet/network.c $(USE_LIBRARY) -lm -o $(OUT)/resnet/classify
+	@cd $(OUT)/resnet && for network in f32.net int8.net; do $(RUNNER) ./classify $$network *.ppm; done

@@ -1,7 +1,7 @@
 # Checks against ONNX Runtime, and the Python environment that they share with the ResNet example and the benchmarks.
 ONNX_ENV := $(BENCH_CACHE)/onnx
 ONNX_PYTHON := ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 PYTHONPYCACHEPREFIX=$(ONNX_ENV)/bytecode \
-    $(ONNX_ENV)/bin/python
+    PYTHONPATH=$(CURDIR)/examples/resnet:$(CURDIR)/tests/onnx $(ONNX_ENV)/bin/python
 
 .PHONY: onnx-python test-onnx
 onnx-python:

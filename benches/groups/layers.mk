@@ -23,3 +23,16 @@ $(BENCH_OUT)/objects/layers/runtimes.o: BENCH_CXXFLAGS += -DPYTHON='"$(ONNX_PYTH
 $(BENCH_OUT)/layers: $(patsubst benches/%.cpp,$(BENCH_OUT)/objects/%.o,$(wildcard benches/layers/*.cpp))
 $(BENCH_OUT)/layers: BENCH_LIBS += -L$(BENCH_RUNTIMES) -Wl,-rpath,$(BENCH_RUNTIMES):$(BENCH_RUNTIMES)/openvino/libs \
     -l:libonnxruntime.so.1 -lopenvino
+
+# Whole networks run on the ResNet example's code.
+bench_networks := $(patsubst %,$(BENCH_OUT)/networks/%/cpukern.net,resnet50_int8 mobilenet_int8 resnet18_f32)
+
+$(BENCH_OUT)/networks/%/cpukern.net: benches/layers/networks.py examples/resnet/network.py tests/onnx/graphs.py | onnx-python
+	$(ONNX_PYTHON) $< $(subst _, ,$*) $(@D)
+
+$(BENCH_OUT)/objects/layers/network_runner.o: examples/resnet/network.c | library
+	@mkdir -p $(@D)
+	$(CC) -O2 $(WARNINGS) -MMD -MP -I$(OUT)/include -c $< -o $@
+
+$(BENCH_OUT)/objects/layers/networks.o: BENCH_CXXFLAGS += -Iexamples/resnet -DNETWORKS='"$(BENCH_OUT)/networks"'
+$(BENCH_OUT)/layers: $(BENCH_OUT)/objects/layers/network_runner.o | $(bench_networks)

@@ -33,14 +33,10 @@ def call(name: str, *arguments: object) -> None:
 def session(model: ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    # Without VNNI, its int8 sums otherwise saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
-def run_nodes(
-    nodes: list[NodeProto], inputs: dict[str, np.ndarray], constants: dict[str, np.ndarray]
-) -> np.ndarray:
+def run_nodes(nodes: list[NodeProto], inputs: dict[str, np.ndarray], constants: dict[str, np.ndarray]) -> np.ndarray:
     """ONNX Runtime's value for the first output of the last node."""
     graph = helper.make_graph(
         nodes,
