@@ -41,6 +41,7 @@ impl<'a> Pass<'a> {
         let kernel = request.kernel;
         let head_tiles = match block {
             Block { head_transposed: true, .. } => kernel.in_place_tiles(dtype, true, 1).expect("no transposed tiles"),
+            Block { head_listed: true, .. } => kernel.listed.as_ref().expect("no tiles for a list"),
             Block { head_in_place: true, .. } => kernel.in_place.as_ref().unwrap_or(&kernel.tiles),
             _ => &kernel.tiles,
         };

@@ -53,18 +53,28 @@ pub struct Block {
     pub head_in_place: bool,
     /// Whether those are its tiles for a transposed matrix.
     pub head_transposed: bool,
+    /// Or those for a list of rows.
+    pub head_listed: bool,
     pub tail: Panels,
     /// Memory that the next block will read, to be prefetched while this one is summed, unless [`Right::source`] says.
     pub ahead: Range<*const u8>,
 }
 
 impl Block {
+    /// Rows of 32-bit values, each given by its end. Up to a vector may be read from there.
+    #[inline]
+    pub fn listed(ends: &[*const u8], columns: usize) -> Self {
+        let list = Panels::single(ends.as_ptr().cast(), columns, 0, size_of::<*const u8>());
+        Self { head_in_place: true, head_listed: true, ..Self::packed(list) }
+    }
+
     #[inline]
     pub fn packed(panels: Panels) -> Self {
         Self {
             head: panels,
             head_in_place: false,
             head_transposed: false,
+            head_listed: false,
             tail: Panels { columns: 0, ..panels },
             ahead: ptr::null()..ptr::null(),
         }

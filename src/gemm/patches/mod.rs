@@ -10,11 +10,11 @@ mod stage;
 use super::plan::{Appetite, Preferences, Size};
 use super::right::{Block, BlockRequest, Right, packed_block_bytes};
 use crate::dtype::DType;
-use crate::kernel::product::{Kernel, pack_panels};
+use crate::kernel::product::{Kernel, Region, pack_panels};
 use crate::kernel::window::Sweep;
 use crate::shape::Axis;
 use crate::view::{Batch, Layout};
-use stage::{Outputs, STAGE_BYTES, Stage};
+use stage::{MOST_TAPS, OVERRUN, Outputs, STAGE_BYTES, Stage};
 
 /// Rows this long are products of their own, so that staging whole rows stays cheap.
 const WIDE_ROW: usize = 256;
@@ -121,7 +121,34 @@ pub struct Patches<'a> {
     pub padding: u8,
 }
 
-// SAFETY: every block is packed into the scratch.
+impl Patches<'_> {
+    /// The group and the outputs of a block.
+    fn place_of(&self, request: &BlockRequest) -> (usize, Outputs) {
+        let shape = self.shape;
+        let (strip, group) = (request.product / shape.groups, request.product % shape.groups);
+        let first_row = if shape.strips() == 1 { strip * shape.output_height } else { strip };
+        (group, Outputs::new(shape, first_row, &request.columns))
+    }
+
+    /// A block of floats as rows of the staged planes, if those fit at once. That saves packing it.
+    fn listed(&self, request: &BlockRequest, group: usize, outputs: &Outputs, scratch: &mut [u8]) -> Option<Block> {
+        let (BlockRequest { depth, columns, .. }, length) = (request, 4 * request.columns.len());
+        let (ends, staging) = scratch.split_at_mut(size_of::<*const u8>() * MOST_TAPS);
+        // SAFETY: any bits are an address.
+        let ends = unsafe { ends.align_to_mut::<*const u8>() }.1.get_mut(..depth.len())?;
+        let mut stage = Stage::new(self, group, outputs.clone(), staging);
+        if stage.taps_at_once(depth, 1) < depth.len() {
+            return None;
+        }
+        let (planes, offsets) = stage.fill(depth.clone());
+        for (end, &offset) in ends.iter_mut().zip(offsets) {
+            *end = planes[offset as usize..][..length + OVERRUN].as_ptr().wrapping_add(length);
+        }
+        Some(Block::listed(ends, columns.len()))
+    }
+}
+
+// SAFETY: every block is packed into the scratch, or lists rows that were checked to have a vector to spare.
 unsafe impl Right for Patches<'_> {
     fn dtype(&self) -> DType {
         self.dtype
@@ -135,14 +162,25 @@ unsafe impl Right for Patches<'_> {
         packed_block_bytes(kernel, depth, columns) + STAGE_BYTES
     }
 
-    fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
-        let (shape, kernel, depth) = (self.shape, request.kernel, &request.depth);
-        let (packed, staging) = scratch.split_at_mut(packed_block_bytes(kernel, depth.len(), request.columns.len()));
-        let panels = request.panels(request.columns.len(), packed);
+    fn source(&self, request: &BlockRequest) -> Region {
+        let (shape, size) = (self.shape, self.dtype.size());
+        let (group, outputs) = self.place_of(request);
+        let Some((image, rows)) = outputs.input_rows(shape) else { return Region::EMPTY };
+        let channels = request.depth.start / shape.taps()..request.depth.end.div_ceil(shape.taps());
+        let (row_bytes, plane) = (shape.x.input * size, (image * shape.groups + group) * shape.input_channels);
+        let start = ((plane + channels.start) * shape.y.input + rows.start) * row_bytes;
+        let (length, stride) = (rows.len() * row_bytes, shape.y.input * row_bytes);
+        Region { start: self.input.as_ptr().wrapping_add(start), length, lines: channels.len(), stride }
+    }
 
-        let (strip, group) = (request.product / shape.groups, request.product % shape.groups);
-        let first_row = if shape.strips() == 1 { strip * shape.output_height } else { strip };
-        let mut stage = Stage::new(self, group, Outputs::new(shape, first_row, &request.columns), staging);
+    fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
+        let (kernel, depth, columns) = (request.kernel, &request.depth, request.columns.len());
+        let (group, outputs) = self.place_of(request);
+        if let Some(block) = kernel.listed.as_ref().and_then(|_| self.listed(request, group, &outputs, scratch)) {
+            return block;
+        }
+        let (staging, packed) = scratch.split_at_mut(STAGE_BYTES);
+        let (mut stage, panels) = (Stage::new(self, group, outputs, staging), request.panels(columns, packed));
         let most = stage.taps_at_once(depth, kernel.right.group());
         for first in depth.clone().step_by(most) {
             let taps = first..depth.end.min(first + most);

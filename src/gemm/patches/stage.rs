@@ -10,13 +10,14 @@ use super::{Convolution, Patches, whole_channels};
 use crate::shape::Axis;
 
 const PLANES_BYTES: usize = 96 << 10;
-const MOST_TAPS: usize = 1024;
+pub const MOST_TAPS: usize = 1024;
 const MOST_ROWS: usize = 4096;
 pub const STAGE_BYTES: usize = 8 * MOST_ROWS + 4 * MOST_TAPS + PLANES_BYTES;
 /// Stores are whole vectors, and may run this far past a channel's planes.
-const OVERRUN: usize = 64;
+pub const OVERRUN: usize = 64;
 
 /// The rectangle of outputs around a block's columns. Rows are counted through the whole batch.
+#[derive(Clone)]
 pub struct Outputs {
     rows: Range<usize>,
     columns: Range<usize>,
@@ -32,6 +33,15 @@ impl Outputs {
             end if end <= width => Self { rows: row..row + 1, columns: column..end, skipped: 0 },
             end => Self { rows: row..row + end.div_ceil(width), columns: 0..width, skipped: column },
         }
+    }
+
+    /// The image and its rows that they see, if they are in one image and see most of each row.
+    pub fn input_rows(&self, shape: &Convolution) -> Option<(usize, Range<usize>)> {
+        let (y, first) = (&shape.y, self.rows.start % shape.output_height);
+        let reach = (first + self.rows.len() - 1) * y.stride + (y.kernel - 1) * y.dilation + 1;
+        let row = |cell: usize| (cell.saturating_sub(y.pad_before) / (y.insert + 1)).min(y.input);
+        (first + self.rows.len() <= shape.output_height && 2 * self.columns.len() > shape.output_width)
+            .then(|| (self.rows.start / shape.output_height, row(first * y.stride)..row(reach)))
     }
 }
 
@@ -98,7 +108,7 @@ impl<'a> Stage<'a> {
         {
             let channel_bytes = shape.x.kernel * plane_rows * self.pitch() + OVERRUN;
             let unit = whole_channels(taps, group) / taps;
-            let channels = (PLANES_BYTES / channel_bytes).min(MOST_TAPS / taps);
+            let channels = (self.planes.len() / channel_bytes).min(MOST_TAPS / taps);
             if channels * taps >= depth.len() {
                 return depth.len();
             } else if channels >= unit {
@@ -106,7 +116,7 @@ impl<'a> Stage<'a> {
             }
         }
         // So many fit even if they share nothing. The bounds on a block's columns make it at least 4.
-        let most = (PLANES_BYTES / (rows * self.pitch() + OVERRUN)).min(MOST_TAPS);
+        let most = (self.planes.len() / (rows * self.pitch() + OVERRUN)).min(MOST_TAPS);
         (if shape.y.kernel * rows <= MOST_ROWS { most } else { most.min(MOST_ROWS / rows) }) / 4 * 4
     }
 

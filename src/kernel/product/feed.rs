@@ -52,6 +52,22 @@ impl Feed for Plain {
     }
 }
 
+/// As [`Plain`], for rows that lie anywhere. A step of the one panel is the address where its row ends.
+pub struct Listed;
+
+impl Feed for Listed {
+    #[inline(always)]
+    unsafe fn read<S: Simd, const WIDTH: usize>(
+        simd: S,
+        source: *const u8,
+        panels: &Panels,
+        part: usize,
+    ) -> [Groups<S>; WIDTH] {
+        // SAFETY: the caller's promise.
+        unsafe { Plain::read(simd, source.cast::<*const u8>().read().sub(4 * panels.columns), panels, part) }
+    }
+}
+
 /// As [`Plain`], for weights that come from far away: few rows wait for nothing else.
 pub struct Streamed;
 

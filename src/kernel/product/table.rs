@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use super::conversion::{ToF32, Unchanged};
 use super::dots::dots;
-use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Plain};
+use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Listed, Plain};
 use super::transposed::InOrder;
 use super::{Dots, Format, Tiles};
 use crate::dtype::DType;
@@ -40,6 +40,8 @@ pub struct Kernel {
     pub ragged: bool,
     /// For a right operand that is a transposed matrix of one of these types, read in place.
     pub transposed: &'static [(DType, Tiles)],
+    /// For a right operand that is a [list of rows](Listed).
+    pub listed: Option<Tiles>,
     /// For the last few columns of a packed right operand.
     pub dots: Option<Dots>,
     /// About how many multiply-adds it does in a nanosecond.
@@ -70,6 +72,7 @@ impl Kernel {
             in_place: None,
             ragged: false,
             transposed: &[],
+            listed: None,
             dots: None,
             speed: speed_by_lane * tiles.lanes as u64,
             block_bytes: if matches!(level, Level::Portable | Level::Avx2) { 256 << 10 } else { 512 << 10 },
@@ -144,6 +147,7 @@ const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
         fused_kernel::<FusedWidened<S>, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
         Kernel {
             summation: Summation::Unfused,
+            listed: Some(Tiles::of::<MultiplyThenAdd<S>, Listed>()),
             ..Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5)
         },
     ]
