@@ -241,6 +241,7 @@ impl<'a> Job<'a> {
         let right_columns = columns.len() - if pace.prefetches_left { pace.first_span } else { 0 };
         let mut right_ahead = pass.lookahead(next, rows.len(), right_columns);
         let mut left_ahead = Lookahead::idle();
+        let finishes = kernel.finishing.is_some() && plan.depth.parts == 1 && column_terms.is_none();
         let waits = plan.depth.parts > 1 && self.output.is_none();
 
         for fetched in even_runs(rows.clone(), plan.fetched_rows()) {
@@ -273,6 +274,16 @@ impl<'a> Job<'a> {
                 let within = chunk.start - fetched.start..chunk.end - fetched.start;
                 let (starts, row_terms) = (&starts[within.clone()], &row_terms[within]);
                 let mut first = 0;
+                if finishes {
+                    let mut terms = [0; MOST_CHUNK_ROWS];
+                    let terms = &mut terms[..chunk.len()];
+                    terms.copy_from_slice(row_terms);
+                    if let Some(finish) = &epilogue.in_registers(product, &chunk, columns, terms) {
+                        let ahead = if pace.prefetches_left { &mut left_ahead } else { &mut right_ahead };
+                        // SAFETY: as below.
+                        first = unsafe { pass.finish(starts, shape, finish, ahead) };
+                    }
+                }
                 while first < columns.len() {
                     let some =
                         first..columns.len().min(first + if first == 0 { pace.first_span } else { pace.later_spans });

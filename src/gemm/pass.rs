@@ -6,7 +6,8 @@ use super::left::RowShape;
 use super::right::{Block, BlockRequest};
 use crate::dtype::DType;
 use crate::kernel::product::{
-    DotOperands, Kernel, Lookahead, MAX_ROWS, Operands, Panels, Region, Tiles, column_length, straighten_columns,
+    DotOperands, Finish, Kernel, Lookahead, MAX_ROWS, Operands, Panels, Region, Tiles, column_length,
+    straighten_columns,
 };
 
 /// Sums are still in the first-level cache after tiles have read this much of a block.
@@ -41,7 +42,7 @@ impl<'a> Pass<'a> {
         let kernel = request.kernel;
         let head_tiles = match block {
             Block { head_transposed: true, .. } => kernel.in_place_tiles(dtype, true, 1).expect("no transposed tiles"),
-            Block { head_listed: true, .. } => kernel.listed.as_ref().expect("no tiles for a list"),
+            Block { head_listed: true, .. } => &kernel.listed.as_ref().expect("no tiles for a list").0,
             Block { head_in_place: true, .. } => kernel.in_place.as_ref().unwrap_or(&kernel.tiles),
             _ => &kernel.tiles,
         };
@@ -125,6 +126,28 @@ impl<'a> Pass<'a> {
             // SAFETY: the caller's promise.
             unsafe { dots(&mut DotOperands { rows, steps, columns, sums, sums_stride, row_terms, resume }) };
         }
+    }
+
+    /// Sums and finishes in registers as many of the block's first columns as it can, and returns their number.
+    ///
+    /// # Safety
+    /// As for [`Self::sum`]. The block has the whole depth, and the outputs are writable.
+    #[inline]
+    pub unsafe fn finish(&self, rows: &[*const u8], shape: &RowShape, finish: &Finish, ahead: &mut Lookahead) -> usize {
+        let tiles = match self.block {
+            Block { head_listed: true, .. } => self.kernel.listed.as_ref().map(|(_, tiles)| *tiles),
+            Block { head_in_place: false, tail: Panels { columns: 0, .. }, .. } => self.kernel.finishing,
+            _ => None,
+        };
+        let Some(tiles) = tiles else { return 0 };
+        assert!(shape.steps * shape.segments.len() == self.steps);
+        let operands = Operands::new(rows, shape.steps, &self.block.head, std::ptr::null_mut(), 0);
+        let mut operands = Operands { group_stride: shape.group_stride, segments: shape.segments, ..operands };
+        operands.set_lookahead(ahead);
+        // SAFETY: the caller's promise, and that of `Right`.
+        let columns = unsafe { tiles.run(&mut operands, finish) };
+        operands.advance(ahead);
+        columns
     }
 
     /// A few columns past the last whole vector would cost a vector of their own, so dot products take them if they can.

@@ -1,8 +1,13 @@
 //! The epilogue of a float convolution that keeps a fixed order of additions.
 
-use super::{Epilogue, Sums, for_each_run};
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+
+use super::{Epilogue, Sums, finish_into, for_each_run};
 use crate::dtype::DType;
 use crate::isa::{Simd, Vector, with_simd};
+use crate::kernel::product::Finish;
 use crate::view::MatrixMut;
 
 /// `output = (sum + bias[channel]) + output`, where either addition may be left out.
@@ -15,6 +20,19 @@ pub struct Accumulate<'a> {
 }
 
 impl Epilogue for Accumulate<'_> {
+    fn in_registers<'t>(
+        &self,
+        product: usize,
+        rows: &Range<usize>,
+        columns: &Range<usize>,
+        terms: &'t mut [i32],
+    ) -> Option<Finish<'t>> {
+        if let Some(bias) = self.bias {
+            terms.copy_from_slice(cast_slice(&bias[self.first_channel(product)..][rows.clone()]));
+        }
+        (!self.add_to_output).then(|| finish_into(&self.output, DType::F32, product, rows, columns, terms, None))
+    }
+
     unsafe fn apply(&self, sums: &Sums) {
         // SAFETY: the caller's promise.
         with_simd!(|simd| unsafe { self.apply_with(simd, sums) })
@@ -23,8 +41,13 @@ impl Epilogue for Accumulate<'_> {
 
 impl Accumulate<'_> {
     #[inline(always)]
+    fn first_channel(&self, product: usize) -> usize {
+        product % self.groups * self.output.matrix().layout().rows
+    }
+
+    #[inline(always)]
     unsafe fn apply_with<S: Simd>(&self, simd: S, sums: &Sums) {
-        let first_channel = sums.product % self.groups * self.output.matrix().layout().rows;
+        let first_channel = self.first_channel(sums.product);
         let add_to_output = self.add_to_output;
         for row in sums.rows_into::<S, f32>(simd, &self.output, DType::F32) {
             let bias = Vector::splat(simd, self.bias.map_or(0.0, |bias| bias[first_channel + row.number]));

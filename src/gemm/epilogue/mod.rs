@@ -18,6 +18,8 @@ pub use shift::{ShiftToBytes, ShiftToInts};
 
 use crate::dtype::DType;
 use crate::isa::{Simd, Vector};
+use crate::kernel::product::Finish;
+use crate::numeric::Saturation;
 use crate::view::MatrixMut;
 
 pub trait Epilogue: Sync {
@@ -27,6 +29,17 @@ pub trait Epilogue: Sync {
 
     /// Its output, if the rows and columns of the sums are those of a matrix. It may then be prefetched.
     fn output(&self) -> Option<&MatrixMut<'_>> {
+        None
+    }
+
+    /// What tiles can do in its place, if anything, for sums that still lack their rows' `terms`.
+    fn in_registers<'t>(
+        &self,
+        _product: usize,
+        _rows: &Range<usize>,
+        _columns: &Range<usize>,
+        _terms: &'t mut [i32],
+    ) -> Option<Finish<'t>> {
         None
     }
 
@@ -66,6 +79,21 @@ impl Epilogue for Scaling<'_> {
             Self::Ints(integers) => integers.plain_output(),
         }
     }
+}
+
+#[inline]
+fn finish_into<'t>(
+    output: &MatrixMut,
+    dtype: DType,
+    product: usize,
+    rows: &Range<usize>,
+    columns: &Range<usize>,
+    terms: &'t [i32],
+    saturation: Option<Saturation>,
+) -> Finish<'t> {
+    let matrix = output.matrix();
+    assert!(matrix.dtype() == dtype && !matrix.layout().transposed);
+    Finish { outputs: matrix.corner(product, rows, columns).cast_mut(), stride: matrix.line_bytes(), terms, saturation }
 }
 
 /// The finished sums of some rows and columns of one product.

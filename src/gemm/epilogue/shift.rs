@@ -1,8 +1,11 @@
 //! Epilogues that add a 16-bit bias, shift right and saturate.
 
-use super::{Epilogue, Sums, for_each_run};
+use std::ops::Range;
+
+use super::{Epilogue, Sums, finish_into, for_each_run};
 use crate::dtype::DType;
 use crate::isa::{Simd, Vector, with_simd};
+use crate::kernel::product::Finish;
 use crate::kernel::saturator::Saturator;
 use crate::numeric::Saturation;
 use crate::view::MatrixMut;
@@ -15,6 +18,19 @@ pub struct ShiftToBytes<'a> {
 }
 
 impl Epilogue for ShiftToBytes<'_> {
+    fn in_registers<'t>(
+        &self,
+        product: usize,
+        rows: &Range<usize>,
+        columns: &Range<usize>,
+        terms: &'t mut [i32],
+    ) -> Option<Finish<'t>> {
+        for (term, &bias) in terms.iter_mut().zip(self.bias.map_or(&[][..], |bias| &bias[rows.clone()])) {
+            *term = term.wrapping_add(bias.into());
+        }
+        Some(finish_into(&self.output, DType::I8, product, rows, columns, terms, Some(self.saturation)))
+    }
+
     unsafe fn apply(&self, sums: &Sums) {
         // SAFETY: the caller's promise.
         with_simd!(|simd| unsafe { self.apply_with(simd, sums) })

@@ -6,6 +6,7 @@
 pub(super) mod conversion;
 pub(super) mod dots;
 pub(super) mod feed;
+mod finishing;
 mod format;
 mod lookahead;
 pub mod nibbles;
@@ -22,6 +23,7 @@ mod tile;
 mod transposed;
 
 pub use dots::{DotOperands, Dots, column_length, straighten_columns};
+pub use finishing::{Finish, FinishingTiles};
 pub use format::Format;
 pub use lookahead::{Lookahead, Region};
 pub use pack_columns::pack_columns;

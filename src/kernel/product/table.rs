@@ -6,7 +6,7 @@ use super::conversion::{ToF32, Unchanged};
 use super::dots::dots;
 use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Listed, Plain};
 use super::transposed::InOrder;
-use super::{Dots, Format, Tiles};
+use super::{Dots, FinishingTiles, Format, Tiles};
 use crate::dtype::DType;
 use crate::isa::mac::{Fused, FusedWidened, Mac, MultiplyThenAdd};
 use crate::isa::native::Baseline;
@@ -41,7 +41,9 @@ pub struct Kernel {
     /// For a right operand that is a transposed matrix of one of these types, read in place.
     pub transposed: &'static [(DType, Tiles)],
     /// For a right operand that is a [list of rows](Listed).
-    pub listed: Option<Tiles>,
+    pub listed: Option<(Tiles, FinishingTiles)>,
+    /// For a packed right operand, in the kernels that raw-weight convolutions take.
+    pub finishing: Option<FinishingTiles>,
     /// For the last few columns of a packed right operand.
     pub dots: Option<Dots>,
     /// About how many multiply-adds it does in a nanosecond.
@@ -73,6 +75,7 @@ impl Kernel {
             ragged: false,
             transposed: &[],
             listed: None,
+            finishing: None,
             dots: None,
             speed: speed_by_lane * tiles.lanes as u64,
             block_bytes: if matches!(level, Level::Portable | Level::Avx2) { 256 << 10 } else { 512 << 10 },
@@ -98,6 +101,10 @@ impl Kernel {
     #[cfg(not(target_arch = "aarch64"))]
     const fn reading_bytes_in_place<M: Mac, F: Feed>(self) -> Self {
         Self { ragged: M::Simd::MASKS, ..self.reading_in_place(Tiles::of::<M, F>()) }
+    }
+
+    const fn finishing<M: Mac>(self) -> Self {
+        Self { finishing: Some(FinishingTiles::of::<M, Plain>()), ..self }
     }
 
     const fn reading_transposed(self, transposed: &'static [(DType, Tiles)]) -> Self {
@@ -147,8 +154,12 @@ const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
         fused_kernel::<FusedWidened<S>, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
         Kernel {
             summation: Summation::Unfused,
-            listed: Some(Tiles::of::<MultiplyThenAdd<S>, Listed>()),
+            listed: Some((
+                Tiles::of::<MultiplyThenAdd<S>, Listed>(),
+                FinishingTiles::of::<MultiplyThenAdd<S>, Listed>(),
+            )),
             ..Kernel::new(level, "f32_unfused", [F32, F32], Tiles::of::<MultiplyThenAdd<S>, Plain>(), 5)
+                .finishing::<MultiplyThenAdd<S>>()
         },
     ]
 }
@@ -162,14 +173,16 @@ const fn word_kernels<S: Simd>(level: Level) -> [Kernel; 2] {
     use crate::isa::mac::WordPairs;
     use Format::*;
     [
-        Kernel::plain::<WordPairs<S>>(level, "i16_pairs", [I16, I16], 10).reading_transposed(
-            const {
-                &[
-                    (DType::I8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<i8>>>()),
-                    (DType::U8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<u8>>>()),
-                ]
-            },
-        ),
+        Kernel::plain::<WordPairs<S>>(level, "i16_pairs", [I16, I16], 10)
+            .finishing::<WordPairs<S>>()
+            .reading_transposed(
+                const {
+                    &[
+                        (DType::I8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<i8>>>()),
+                        (DType::U8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<u8>>>()),
+                    ]
+                },
+            ),
         Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
             .reading_bytes_in_place::<WordPairs<S>, EvenOdd<ByteRows>>(),
     ]
@@ -199,6 +212,7 @@ mod x86 {
                         (DType::U8, Tiles::transposed::<AnyOrder<Vnni<$simd, LEFT_UNSIGNED>, Flipped>>()),
                     ]),
                 byte_kernel::<Vnni<$simd, RIGHT_UNSIGNED>>($level, "s8u8_dot", [Format::I8, Format::U8])
+                    .finishing::<Vnni<$simd, RIGHT_UNSIGNED>>()
                     .reading_bytes_in_place::<Vnni<$simd, RIGHT_UNSIGNED>, ByteRows>()
                     .reading_transposed(&[(
                         DType::I8,

@@ -400,7 +400,7 @@ pub unsafe fn add_products<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usiz
 
 /// Without `FAR_AHEAD`, a step prefetches one cache line, and never turns.
 #[inline(always)]
-unsafe fn add_steps<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize, const FAR_AHEAD: bool>(
+pub(super) unsafe fn add_steps<M: Mac, F: Feed, const ROWS: usize, const WIDTH: usize, const FAR_AHEAD: bool>(
     simd: M::Simd,
     operands: &mut Operands,
     rows: [*const u8; ROWS],
