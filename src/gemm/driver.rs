@@ -58,7 +58,13 @@ impl Product<'_> {
             && size.depth > 0
             && corrections.per_column_sum == 0
             && kernel.tiles.can_write(size.columns);
-        let plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), left, can_write, workers);
+        let mut plan = Plan::new(kernel, size, self.right.preferences(kernel, size.rows), left, can_write, workers);
+        if kernel.finishing.is_some()
+            && corrections.per_column_sum == 0
+            && self.epilogue.in_registers(0, &(0..1), &(0..1), &mut [0]).is_some()
+        {
+            plan.finish_in_registers(kernel);
+        }
         let job = Job::new(self, plan, corrections, output.filter(|_| plan.writes_output), left != LeftRoute::InPlace);
         threads.for_each(workers, plan.tasks(size.count), job.scratch_bytes.iter().sum(), |task, scratch| {
             job.run_task(task, scratch)
@@ -241,7 +247,6 @@ impl<'a> Job<'a> {
         let right_columns = columns.len() - if pace.prefetches_left { pace.first_span } else { 0 };
         let mut right_ahead = pass.lookahead(next, rows.len(), right_columns);
         let mut left_ahead = Lookahead::idle();
-        let finishes = kernel.finishing.is_some() && plan.depth.parts == 1 && column_terms.is_none();
         let waits = plan.depth.parts > 1 && self.output.is_none();
 
         for fetched in even_runs(rows.clone(), plan.fetched_rows()) {
@@ -274,7 +279,7 @@ impl<'a> Job<'a> {
                 let within = chunk.start - fetched.start..chunk.end - fetched.start;
                 let (starts, row_terms) = (&starts[within.clone()], &row_terms[within]);
                 let mut first = 0;
-                if finishes {
+                if plan.finishes_in_registers {
                     let mut terms = [0; MOST_CHUNK_ROWS];
                     let terms = &mut terms[..chunk.len()];
                     terms.copy_from_slice(row_terms);

@@ -130,6 +130,8 @@ pub struct Plan {
     fetched_rows: usize,
     /// Whether the tiles sum straight into the output.
     pub writes_output: bool,
+    /// Whether most sums skip the epilogue, whose work the tiles do.
+    pub finishes_in_registers: bool,
 }
 
 impl Plan {
@@ -182,11 +184,31 @@ impl Plan {
         }
         let rows = Cut::new(size.rows, most_rows, MAX_ROWS);
 
-        let mut plan = Self { depth, columns, rows, block_columns, chunk_rows, fetched_rows, writes_output };
+        let mut plan = Self {
+            depth,
+            columns,
+            rows,
+            block_columns,
+            chunk_rows,
+            fetched_rows,
+            writes_output,
+            finishes_in_registers: false,
+        };
         if workers > 1 {
             plan.share_among(workers, size.count);
         }
         plan
+    }
+
+    /// For sums that are finished in registers, and so take no room in the cache.
+    #[inline]
+    pub fn finish_in_registers(&mut self, kernel: &Kernel) {
+        self.finishes_in_registers = self.depth.parts == 1;
+        if self.finishes_in_registers
+            && MOST_CHUNK_ROWS * kernel.steps(self.depth.longest()) * kernel.left_step_bytes() <= CHUNK_BYTES
+        {
+            (self.chunk_rows, self.fetched_rows) = (MOST_CHUNK_ROWS, self.fetched_rows.max(MOST_CHUNK_ROWS));
+        }
     }
 
     /// No block has more columns.

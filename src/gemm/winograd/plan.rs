@@ -16,7 +16,7 @@ pub const BLOCK_FILTERS: usize = 64;
 /// The most steps in a block. Its transformed filters then take 576 KiB.
 const BLOCK_STEPS: usize = 64;
 /// Each task transforms the filters again, and holds 13 KiB of sums for each of its tiles.
-const MOST_TILES: usize = 100;
+pub const MOST_TILES: usize = 100;
 const MOST_FUSED_TILES: usize = 32;
 /// A bound on a task's transformed inputs.
 const INPUT_BYTES: usize = 3 << 19;

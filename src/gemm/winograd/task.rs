@@ -6,10 +6,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::channels_first::{PIECE_BYTES, PIECE_ROW_BYTES, PIECE_ROWS, PIXELS_AT_ONCE, Planes, transpose_words};
 use super::filters::{Block, panels_bytes};
-use super::plan::{BLOCK_FILTERS, Plan};
+use super::plan::{BLOCK_FILTERS, MOST_TILES, Plan};
 use super::{Filters, Winograd};
 use crate::dtype::DType;
-use crate::gemm::driver::even_runs;
 use crate::gemm::epilogue::Sums;
 use crate::kernel::product::{MAX_ROWS, Operands, Panels};
 use crate::kernel::winograd::{
@@ -220,19 +219,14 @@ impl Task<'_> {
         let (kernel, inputs, tiles) = (self.plan.kernel, self.inputs_of(part), self.rows.len() * self.columns.len());
         let steps = kernel.steps(block.channels.len());
         let ahead_step = (self.filters.row_bytes / tiles.div_ceil(MAX_ROWS)).min(64);
+        let rows: [_; MOST_TILES] = std::array::from_fn(|tile| inputs.at(0, tile).cast_const());
         for position in 0..POSITIONS {
             self.job.filters.prefetch(next, 2 * position..2 * position + 2);
             let right = Panels::single(self.filters.at(position, 0), block.filters.len(), 4, self.filters.row_bytes);
-            let mut ahead = self.filters.at(position + 1, 0).cast_const();
-            for run in even_runs(0..tiles, MAX_ROWS) {
-                let rows: [_; MAX_ROWS] = std::array::from_fn(|row| inputs.at(position, run.start + row).cast_const());
-                let sums = self.sums.at(position, run.start);
-                let operands = Operands::new(&rows[..run.len()], steps, &right, sums, self.sums.row_bytes);
-                let mut operands = Operands { resume, ahead, ahead_step, ..operands };
-                // SAFETY: the plan's kernel is one that the CPU has, and the scratch was sized for the plan.
-                unsafe { kernel.tiles.run(&mut operands) };
-                ahead = operands.ahead;
-            }
+            let (segments, ahead) = (&[position * inputs.position_bytes], self.filters.at(position + 1, 0));
+            let operands = Operands::new(&rows[..tiles], steps, &right, self.sums.at(position, 0), self.sums.row_bytes);
+            // SAFETY: the plan's kernel is one that the CPU has, and the scratch was sized for the plan.
+            unsafe { kernel.tiles.run_any(&mut Operands { segments, resume, ahead, ahead_step, ..operands }) };
         }
     }
 

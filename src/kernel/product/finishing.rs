@@ -8,7 +8,7 @@ use crate::isa::{Lane, Simd, Vector};
 use crate::kernel::saturator::Saturator;
 use crate::numeric::Saturation;
 
-/// With this and [`MAX_ROWS`], tiles make up any even number of rows but 2.
+/// With this and [`MAX_ROWS`], tiles make up any even number of rows but 2. An odd number repeats one row.
 const LOW: usize = 4;
 
 /// Integer sums become `saturate(sum + term)` as bytes, and float sums `sum + term`.
@@ -42,7 +42,7 @@ impl FinishingTiles {
     #[inline]
     pub unsafe fn run(&self, operands: &mut Operands, finish: &Finish) -> usize {
         let (rows, right) = (operands.rows.len(), operands.right);
-        if rows < LOW || rows % 2 != 0 || right.width < self.width || right.columns < self.width {
+        if rows < LOW || rows == LOW + 1 || right.width < self.width || right.columns < self.width {
             return 0;
         }
         assert!(finish.terms.len() == rows);
@@ -60,11 +60,11 @@ unsafe fn run<M: Mac, F: Feed, const WIDTH: usize>(operands: &mut Operands, fini
             move || {
                 let (simd, rows, mut row) = (M::Simd::assume(), operands.rows.len(), 0);
                 while row < rows {
-                    if matches!(rows - row, 4 | 8) {
-                        row_of_tiles::<M, F, LOW, WIDTH>(simd, operands, finish, row);
+                    if matches!(rows - row, 3 | 4 | 7 | 8) {
+                        row_of_tiles::<M, F, LOW, WIDTH>(simd, operands, finish, row.min(rows - LOW));
                         row += LOW;
                     } else {
-                        row_of_tiles::<M, F, MAX_ROWS, WIDTH>(simd, operands, finish, row);
+                        row_of_tiles::<M, F, MAX_ROWS, WIDTH>(simd, operands, finish, row.min(rows - MAX_ROWS));
                         row += MAX_ROWS;
                     }
                 }
