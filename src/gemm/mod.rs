@@ -27,7 +27,7 @@ pub use left::{Copied, Left, Mirrored};
 pub use packed::PackedRight;
 pub use patches::{Convolution, Patches};
 pub use plan::{Cut, Size};
-pub use right::{Right, RightMatrix};
+pub use right::{MOST_NEAR_BYTES, Right, RightMatrix};
 pub use stored::{StoredInt4, StoredInt8};
 pub use winograd::{Filters, PackedFilters, Winograd, winograd_is_faster, winograd_nanos};
 

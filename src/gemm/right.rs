@@ -15,9 +15,9 @@ use crate::view::Matrix;
 const SHORT_BLOCK_BYTES: usize = 128 << 10;
 /// The most of a row of a matrix, and of a column of a transposed one, in a block that is read in place.
 const IN_PLACE_ROW_BYTES: usize = 4 << 10;
-const STRIP_BYTES: usize = 4 << 10;
+const STRIP_BYTES: usize = 16 << 10;
 /// A larger matrix is likely to come from memory, which delivers long runs of few rows fastest.
-const MOST_NEAR_BYTES: usize = 6 << 20;
+pub const MOST_NEAR_BYTES: usize = 6 << 20;
 
 /// A part of one right operand, wanted in a kernel's format.
 pub struct BlockRequest<'a> {
@@ -166,9 +166,7 @@ unsafe impl Right for RightMatrix<'_> {
         let appetite = match in_place {
             Some(_) if layout.transposed => {
                 column_unit = TRANSPOSED_STRIP;
-                // Dot products end each block by adding up their lanes.
-                let most = if kernel.summation == Summation::Integer { 2 * STRIP_BYTES } else { STRIP_BYTES };
-                let depth = layout.rows.clamp(64, most / size);
+                let depth = layout.rows.clamp(64, STRIP_BYTES / size);
                 Appetite::Strips { depth, columns: SHORT_BLOCK_BYTES / (depth * size) }
             }
             _ if left_rows > MOST_CHUNK_ROWS || layout.transposed => Appetite::Deep,
@@ -186,7 +184,9 @@ unsafe impl Right for RightMatrix<'_> {
     }
 
     fn source(&self, request: &BlockRequest) -> Region {
-        if self.bytes() <= request.kernel.block_bytes {
+        // With few rows, the prefetches for a transposed matrix crowd out its loads, and pay only for one that is far away.
+        let crowded = self.matrix.layout().transposed && request.left_rows <= MOST_CHUNK_ROWS;
+        if self.bytes() <= if crowded { MOST_NEAR_BYTES } else { request.kernel.block_bytes } {
             return Region::EMPTY;
         }
         region(self.matrix, request.product, &request.depth, &request.columns)
@@ -221,7 +221,11 @@ unsafe impl Right for RightMatrix<'_> {
         let mut block = Block { head, head_in_place: true, head_transposed, tail, ..Block::packed(tail) };
         // Dot products read a dense matrix in order, so what they prefetch a short way ahead is still in the first cache.
         let dense = head_transposed && line <= request.depth.len() * matrix.dtype().size() + 64;
-        if dense && request.left_rows <= MAX_ROWS && kernel.summation == Summation::Integer {
+        if dense
+            && self.bytes() > MOST_NEAR_BYTES
+            && request.left_rows <= MAX_ROWS
+            && kernel.summation == Summation::Integer
+        {
             let start = corner.wrapping_add(4 * line + 4096);
             block.ahead = start..start.wrapping_add(columns * line);
         }

@@ -13,8 +13,8 @@ use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector};
 use crate::kernel::transpose::transpose_square;
 
-/// The columns that are read side by side.
-pub const STRIP_COLUMNS: usize = 64;
+/// The most columns that are read side by side. The hardware's prefetchers lose track of more.
+pub const STRIP_COLUMNS: usize = 32;
 
 /// A way to sum one strip.
 pub trait Strip: 'static {
@@ -117,12 +117,16 @@ impl<M: Mac, C: Conversion + Default + 'static> Strip for InOrder<M, C> {
     ) {
         // SAFETY: the caller's promise; no vector reaches past the strip.
         unsafe {
-            let (simd, lanes, width) = (M::Simd::assume(), Groups::<M::Simd>::LANES, const { widest::<M>(ROWS) });
+            let (simd, lanes) = (M::Simd::assume(), Groups::<M::Simd>::LANES);
+            let width = const { widest::<M>(ROWS) }.min(STRIP_COLUMNS / lanes);
             let mut squares = [[Groups::zero(simd); MAX_WIDTH]; 16];
             for first in (0..count).step_by(width * lanes) {
                 let columns = columns.get_unchecked(first..first + width * lanes);
                 for done in (0..steps).step_by(lanes) {
                     let some = lanes.min(steps - done);
+                    for _ in 0..some * width / const { widest::<M>(ROWS) } {
+                        keep_ahead::<M::Simd>(ahead);
+                    }
                     transpose_squares::<M::Simd, C>(simd, columns, done, some, &mut squares);
                     let mut totals = [[Vector::zero(simd); MAX_WIDTH]; ROWS];
                     for row in 0..ROWS {
@@ -131,7 +135,6 @@ impl<M: Mac, C: Conversion + Default + 'static> Strip for InOrder<M, C> {
                         }
                     }
                     for step in 0..some {
-                        keep_ahead::<M::Simd>(ahead);
                         let right = *squares.get_unchecked(step);
                         for row in 0..ROWS {
                             let left = M::read_left(simd, rows[row].add(4 * (done + step)));

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::problem::{Gemm, Shape};
 use crate::error::{Error, ErrorKind, Result};
-use crate::gemm::{Corrections, Direct, Shortlist, Summation, kernels};
+use crate::gemm::{Corrections, Direct, MOST_NEAR_BYTES, Shortlist, Summation, kernels};
 use crate::isa::Level;
 use crate::kernel::product::{Kernel, MAX_ROWS};
 use crate::view::Layout;
@@ -203,10 +203,17 @@ impl Planner<'_> {
             true if direct => usize::MAX,
             _ if direct => MAX_ROWS,
             _ if b.transposed && kernel.summation == Summation::Integer => 4 * MAX_ROWS,
-            true if !b.transposed => 3 * MAX_ROWS,
-            _ => MAX_ROWS,
+            // Floats are transposed either way, so reading them in place only hides the wait for memory.
+            _ if b.transposed && self.b_bytes() > MOST_NEAR_BYTES => MAX_ROWS / 2,
+            _ if b.transposed => return false,
+            true => 3 * MAX_ROWS,
+            false => MAX_ROWS,
         };
         self.shape.size.rows <= most_rows && self.reads_in_place(kernel, b, direct)
+    }
+
+    fn b_bytes(&self) -> usize {
+        self.gemm.k.saturating_mul(self.gemm.n).saturating_mul(self.gemm.types.b.size())
     }
 
     #[inline(always)]
