@@ -195,6 +195,15 @@ impl Plan {
             finishes_in_registers: false,
         };
         if workers > 1 {
+            // Cores seldom run at one speed, so long tasks are cut finer where that costs next to nothing.
+            let long = deep && left == LeftRoute::InPlace && size.rows > MOST_CHUNK_ROWS && steps >= 128;
+            while long
+                && plan.tasks(size.count) < 4 * workers
+                && plan.columns.can_be_finer()
+                && plan.columns.longest() > 192
+            {
+                plan.columns.parts += 1;
+            }
             plan.share_among(workers, size.count);
         }
         plan

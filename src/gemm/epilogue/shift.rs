@@ -93,19 +93,46 @@ impl ShiftToInts<'_> {
         let width = self.output.matrix().layout().columns;
         for row in sums.rows_into::<S, i32>(simd, &self.output, DType::I32) {
             let residual = residual.map(|residual| &residual[row.number * width..][sums.columns.clone()]);
-            // SAFETY: `count` outputs from this column are the row's, and the caller's alone; so many are left of the slices.
-            for_each_run!(sums.columns.len(), lanes, |column, count| unsafe {
-                let mut values = row.integers(column);
-                if let Some(bias) = bias {
-                    values = values + (Vector::read_widened(simd, bias.as_ptr().add(column), count) & bias_mask);
-                }
-                if let Some(residual) = residual {
-                    values =
-                        values + (Vector::read_widened(simd, residual.as_ptr().add(column), count) << residual_shift);
-                }
-                let clamped = saturator.shifted(values).max(lowest).min(highest);
-                (clamped << (32 - bits) >> (32 - bits)).write_first(row.outputs.add(column), count);
-            });
+            macro_rules! finish {
+                ($column:expr, $vectors:expr, $count:expr) => {
+                    // SAFETY: each vector has `$count` outputs of the row, which are the caller's alone, and of the slices.
+                    unsafe {
+                        let mut values = [Vector::zero(simd); $vectors];
+                        for index in 0..$vectors {
+                            values[index] = row.integers($column + index * lanes);
+                        }
+                        if let Some(bias) = bias {
+                            for index in 0..$vectors {
+                                let bias = Vector::read_widened(simd, bias.as_ptr().add($column + index * lanes), $count);
+                                values[index] = values[index] + (bias & bias_mask);
+                            }
+                        }
+                        if let Some(residual) = residual {
+                            for index in 0..$vectors {
+                                let residual = residual.as_ptr().add($column + index * lanes);
+                                values[index] = values[index] + (Vector::read_widened(simd, residual, $count) << residual_shift);
+                            }
+                        }
+                        for index in 0..$vectors {
+                            values[index] = saturator.shifted(values[index]).max(lowest).min(highest);
+                        }
+                        if !saturation.signed {
+                            for index in 0..$vectors {
+                                values[index] = values[index] << (32 - bits) >> (32 - bits);
+                            }
+                        }
+                        for index in 0..$vectors {
+                            values[index].write_first(row.outputs.add($column + index * lanes), $count);
+                        }
+                    }
+                };
+            }
+            // Four vectors share the branches.
+            let whole = sums.columns.len() & !(4 * lanes - 1);
+            for run in 0..whole / (4 * lanes) {
+                finish!(run * 4 * lanes, 4, lanes);
+            }
+            for_each_run!(sums.columns.len() - whole, lanes, |column, count| finish!(whole + column, 1, count));
         }
     }
 }
