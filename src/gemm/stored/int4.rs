@@ -11,7 +11,7 @@ use crate::kernel::product::{Kernel, MAX_ROWS, Panels};
 const BLOCK_DEPTH: usize = 8192;
 const BLOCK_COLUMNS: usize = 256;
 /// Measured on Zen 5.
-const DEPTH_WORTH_A_ROW: usize = 24;
+const DEPTH_WORTH_A_ROW: usize = 16;
 
 /// Its elements are 16 times its signed nibbles.
 pub struct StoredInt4<'a> {

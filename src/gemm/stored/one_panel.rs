@@ -4,6 +4,8 @@
 //! The first rows therefore go through the weights in slices that fit the first-level cache, and prefetch the next slice
 //! meanwhile. Later rows find the weights in the second level, and keep their sums in registers for the whole depth.
 
+use std::ops::Range;
+
 use super::StoredInt8;
 use crate::dtype::DType;
 use crate::error::Result;
@@ -31,7 +33,8 @@ const FEWEST_ROWS_FOR_SQUARES: usize = 4;
 struct Call<'a> {
     tiles: &'a PanelTiles,
     left_format: Format,
-    left: &'a Matrix<'a>,
+    left: *const u8,
+    left_stride: usize,
     weights: &'a [u8],
     column_sums: &'a [u8],
     output: SumRows,
@@ -56,12 +59,21 @@ impl StoredInt8<'_> {
         if !depth.is_multiple_of(4 * STEP_UNIT) || transposed || left.layout().transposed || outdone {
             return Ok(false);
         }
-        assert!(left.dtype() == DType::I8 && output.dtype() == DType::I32 && left.layout().rows == rows);
-        let output = SumRows { start: output.corner(0, &(0..rows), &(0..columns)).cast_mut().cast(), stride };
-        let call =
-            Call { tiles, left_format: kernel.left, left, weights, column_sums, output, columns, steps: depth / 4 };
+        assert!(left.dtype() == DType::I8 && output.dtype() == DType::I32);
+        let call = Call {
+            tiles,
+            left_format: kernel.left,
+            left: left.corner(0, &(0..rows), &(0..depth)),
+            left_stride: left.line_bytes(),
+            weights,
+            column_sums,
+            output: SumRows { start: output.corner(0, &(0..rows), &(0..columns)).cast_mut().cast(), stride },
+            columns,
+            steps: depth / 4,
+        };
         if rows <= tiles.rows && columns == tiles.columns && kernel.left == Format::I8 {
-            call.run_one_tile(rows);
+            // SAFETY: the kernel is this CPU's, and all three operands were just checked.
+            unsafe { tiles.run(&mut call.whole(&call.row_starts(0, 0)[..rows])) };
         } else {
             call.run(rows)?;
         }
@@ -70,15 +82,15 @@ impl StoredInt8<'_> {
 }
 
 impl Call<'_> {
-    #[inline]
+    #[inline(always)]
     fn row_starts(&self, first_row: usize, first_step: usize) -> [*const u8; MOST_ROWS] {
-        let corner = self.left.corner(0, &(first_row..first_row + 1), &(4 * first_step..4 * self.steps));
-        std::array::from_fn(|row| corner.wrapping_add(row.wrapping_mul(self.left.line_bytes())))
+        let corner = self.left.wrapping_add(4 * first_step);
+        std::array::from_fn(|row| corner.wrapping_add((first_row + row).wrapping_mul(self.left_stride)))
     }
 
-    /// For the whole product.
-    #[inline]
-    fn operands<'r>(&self, rows: &'r [*const u8]) -> PanelOperands<'r> {
+    /// The operands of a tile that is the whole product.
+    #[inline(always)]
+    fn whole<'r>(&self, rows: &'r [*const u8]) -> PanelOperands<'r> {
         PanelOperands {
             rows,
             steps: self.steps,
@@ -92,71 +104,78 @@ impl Call<'_> {
         }
     }
 
-    #[inline]
-    fn run_one_tile(&self, rows: usize) {
-        // SAFETY: `try_one_panel` checked the CPU and all three operands.
-        unsafe { self.tiles.run(&mut self.operands(&self.row_starts(0, 0)[..rows])) };
-    }
-
     fn run(&self, rows: usize) -> Result {
-        let (widens, step_bytes) = (self.left_format != Format::I8, 4 * self.columns);
-        let mut scratch = Scratch::take(BLOCK_ROWS * step_bytes + MOST_ROWS * WIDENED_ROW_BYTES)?;
-        let (waiting, widened) = scratch.split_at_mut(BLOCK_ROWS * step_bytes);
-        let stays_cached = self.weights.len() <= StoredInt8::kernel().block_bytes;
+        let step_bytes = 4 * self.columns;
+        let most_steps = if self.left_format == Format::I8 { self.steps } else { WIDENED_STEPS };
         // What follows the weights is often the next call's, but only a little traffic is staked on that.
         let overrun = STREAMING_DISTANCE.max(self.weights.len() / 8);
+        let mut scratch = Scratch::take(BLOCK_ROWS * step_bytes + MOST_ROWS * WIDENED_ROW_BYTES)?;
         let blocks = Cut::new(rows, BLOCK_ROWS, self.tiles.rows);
-        for block in (0..blocks.parts).map(|index| blocks.part(index)) {
-            let row_tiles = Cut::new(block.len(), self.tiles.rows, 1);
-            let (passes, cached) =
-                (row_tiles.parts * self.columns / self.tiles.columns, block.start > 0 && stays_cached);
-            let slice_bytes = match block.start {
+        let stays_cached = blocks.parts > 1 && self.weights.len() <= StoredInt8::kernel().block_bytes;
+        for rows in (0..blocks.parts).map(|index| blocks.part(index)) {
+            let tiles = rows.len().div_ceil(self.tiles.rows);
+            let (passes, cached) = (tiles * self.columns / self.tiles.columns, rows.start > 0 && stays_cached);
+            let slice_bytes = match rows.start {
                 _ if cached || passes == 1 => self.weights.len(),
                 0 => FIRST_SLICE_BYTES,
                 _ => LATER_SLICE_BYTES,
             };
-            let slices = Cut::new(
-                self.steps,
-                (slice_bytes / step_bytes).min(if widens { WIDENED_STEPS } else { usize::MAX }),
-                4 * STEP_UNIT,
-            );
+            let slices = Cut::new(self.steps, most_steps.min(slice_bytes / step_bytes), 4 * STEP_UNIT);
             for steps in (0..slices.parts).map(|index| slices.part(index)) {
-                let (right, last) = (self.weights[steps.start * step_bytes..].as_ptr(), steps.end == self.steps);
                 let bytes = steps.len() * step_bytes;
-                let (mut ahead, ahead_bytes) = match passes {
-                    _ if cached => (right, 0),
-                    1 => (right.wrapping_add(STREAMING_DISTANCE), bytes),
-                    _ => (right.wrapping_add(bytes), if last { bytes.min(overrun) } else { bytes }),
+                let (distance, ahead_bytes) = match passes {
+                    _ if cached => (0, 0),
+                    1 => (STREAMING_DISTANCE, bytes),
+                    _ => (bytes, if steps.end == self.steps { bytes.min(overrun) } else { bytes }),
                 };
                 let ahead_step = ahead_bytes.div_ceil(passes * steps.len());
-                for tile in (0..row_tiles.parts).map(|index| row_tiles.part(index)) {
-                    let starts = &mut self.row_starts(block.start + tile.start, steps.start)[..tile.len()];
-                    let waiting = waiting[tile.start * step_bytes..tile.end * step_bytes].as_mut_ptr();
-                    let waiting = SumRows { start: waiting.cast(), stride: self.columns };
-                    let start = self.output.start.wrapping_add((block.start + tile.start) * self.output.stride);
-                    // SAFETY: `try_one_panel` checked the CPU and all three operands, and the scratch has room for the rest.
-                    unsafe {
-                        if widens {
-                            let copies = widened.as_mut_ptr();
-                            pack_rows(DType::I8, self.left_format, starts, 4 * steps.len(), copies, WIDENED_ROW_BYTES);
-                        }
-                        let whole = self.operands(starts);
-                        let mut operands = PanelOperands {
-                            steps: steps.len(),
-                            right,
-                            earlier: (steps.start > 0).then_some(waiting),
-                            target: if last { SumRows { start, ..self.output } } else { waiting },
-                            column_sums: whole.column_sums.filter(|_| last),
-                            ahead,
-                            ahead_step,
-                            ..whole
-                        };
-                        self.tiles.run(&mut operands);
-                        ahead = operands.ahead;
-                    }
-                }
+                self.run_slice(&rows, tiles, steps, (distance, ahead_step), &mut scratch);
             }
         }
         Ok(())
+    }
+
+    /// Takes `rows` through `steps` in so many tiles of nearly equal height. Prefetching starts `distance` into the slice.
+    #[inline(always)]
+    fn run_slice(
+        &self,
+        rows: &Range<usize>,
+        tiles: usize,
+        steps: Range<usize>,
+        (distance, ahead_step): (usize, usize),
+        scratch: &mut [u8],
+    ) {
+        let (step_bytes, last) = (4 * self.columns, steps.end == self.steps);
+        let (waiting, widened) = scratch.split_at_mut(BLOCK_ROWS * step_bytes);
+        let right = self.weights[steps.start * step_bytes..].as_ptr();
+        let (height, taller) = (rows.len() / tiles, rows.len() % tiles);
+        let (mut row, mut ahead) = (rows.start, right.wrapping_add(distance));
+        for tile in 0..tiles {
+            let height = height + usize::from(tile < taller);
+            let starts = &mut self.row_starts(row, steps.start)[..height];
+            let waiting = waiting[(row - rows.start) * step_bytes..][..height * step_bytes].as_mut_ptr();
+            let waiting = SumRows { start: waiting.cast(), stride: self.columns };
+            let output = SumRows { start: self.output.start.wrapping_add(row * self.output.stride), ..self.output };
+            // SAFETY: `try_one_panel` checked the CPU and all three operands, and the scratch has room for the rest.
+            unsafe {
+                if self.left_format != Format::I8 {
+                    let copies = widened.as_mut_ptr();
+                    pack_rows(DType::I8, self.left_format, starts, 4 * steps.len(), copies, WIDENED_ROW_BYTES);
+                }
+                let whole = self.whole(starts);
+                let mut operands = PanelOperands {
+                    steps: steps.len(),
+                    right,
+                    earlier: (steps.start > 0).then_some(waiting),
+                    target: if last { output } else { waiting },
+                    column_sums: whole.column_sums.filter(|_| last),
+                    ahead,
+                    ahead_step,
+                    ..whole
+                };
+                self.tiles.run(&mut operands);
+                (row, ahead) = (row + height, operands.ahead);
+            }
+        }
     }
 }
