@@ -22,6 +22,7 @@ static const struct {
     {"cpukern_convert_tensor", 0xf6e495247b94fb50},
     {"cpukern_gemm_packed", 0x307e172044f8ce5f},
     {"cpukern_is_per_tensor", 0x93aa96edeab30a13},
+    {"cpukern_linear_create", 0xa5b8549965cdb46d},
     {"cpukern_max_pool", 0x8dcf04659bba485c},
     {"cpukern_pass_weights", 0x545793f2b172ac25},
     {"cpukern_quantize_weights", 0x64c5e311ef0b29e3},

@@ -117,6 +117,7 @@ TEST(every_height_of_tile) {
 TEST(several_blocks_and_threads) {
   FOR_CASES(4) check_random_layer(random_int(1, 30), random_int(2000, 2300), random_int(200, 300));
   FOR_CASES(4) check_random_layer(random_int(100, 130), random_int(10000, 11000), random_int(1, 5));
+  FOR_CASES(4) check_random_layer(random_int(380, 800), random_int(1, 70), random_int(60, 130));
 }
 
 TEST(the_largest_sums_do_not_overflow) {

@@ -16,12 +16,12 @@ mod right;
 mod stored;
 mod winograd;
 
-pub use choice::{Shortlist, kernel_for_packing, kernel_for_weights, kernels};
+pub use choice::{Shortlist, kernel_for_packing, kernels};
 pub use direct::{Direct, RightOperand};
 pub use driver::{Corrections, Product};
 pub use epilogue::{
-    Accumulate, AcrossImages, Dequantize, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, Scaling,
-    ShiftToBytes, ShiftToInts,
+    Accumulate, AcrossImages, Epilogue, IntoSink, OutputOffset, ScaleFloats, ScaleInts, Scaling, ShiftToBytes,
+    ShiftToInts,
 };
 pub use left::{Copied, Left, Mirrored};
 pub use packed::PackedRight;

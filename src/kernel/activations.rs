@@ -8,7 +8,7 @@ use half::{bf16, f16};
 use super::convert::Real;
 use super::product::nibbles::{GroupHeader, RUN};
 use crate::dtype::DType;
-use crate::isa::{Simd, Vector, with_simd};
+use crate::isa::{Lane, Simd, Vector, with_simd};
 use crate::view::MatrixMut;
 
 const LARGEST_STEP: f32 = 127.0;
@@ -19,8 +19,8 @@ const MOST_LANES: usize = 16;
 /// The form that quantised bytes take.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ByteForm {
-    /// In order, and raised by 128.
-    Unsigned,
+    /// In order.
+    Plain,
     /// Of each eight, the even ones and then the odd ones, as the nibbles of four bytes come apart. Each header has the
     /// sum of its group times minus this.
     ForNibbles { zero_point: i32 },
@@ -61,13 +61,11 @@ impl Quantizer {
     fn quantize<S: Simd, T: Real>(&self, simd: S, input: &[T], target: &mut [u8]) {
         let (Self { depth, group, form, .. }, rows) = (*self, input.len() / self.depth);
         assert!(group.is_multiple_of(RUN) && rows * self.row_bytes() <= target.len());
-        let (order, top_bits, zero_point) = match form {
-            ByteForm::Unsigned => ([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], 0x80, 0),
-            ByteForm::ForNibbles { zero_point } => {
-                ([0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15], 0, zero_point)
-            }
+        let (order, zero_point) = match form {
+            ByteForm::Plain => ([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], 0),
+            ByteForm::ForNibbles { zero_point } => ([0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15], zero_point),
         };
-        let (order, top_bits) = (Vector::splat_block(simd, &order), Vector::splat(simd, top_bits));
+        let order = Vector::splat_block(simd, &order);
         let (lanes, group_bytes) = (Vector::<S, f32>::LANES, Self::HEADER_BYTES + group);
         let mut by_group = [Vector::zero(simd); MOST_LANES];
         for (row, values) in input.chunks_exact(depth).enumerate() {
@@ -100,7 +98,7 @@ impl Quantizer {
                                 sums = sums + steps[vector];
                             }
                             let bytes = steps[0].pack::<i16>(steps[1]).pack::<i8>(steps[2].pack(steps[3]));
-                            let bytes = bytes.in_order::<4>().cast().shuffle_bytes(order) ^ top_bits;
+                            let bytes = bytes.in_order::<4>().cast().shuffle_bytes(order);
                             // SAFETY: the target was checked to hold every group of every row.
                             unsafe { bytes.write_first(place.add(first * lanes), RUN) };
                         }
@@ -167,12 +165,27 @@ fn scales_and_inverses<S: Simd>(largest: Vector<S, i32>) -> (Vector<S, f32>, Vec
     (not_finite.select(Vector::splat(simd, f32::NAN), (largest & countable) / steps), (steps / largest) & countable)
 }
 
-/// Rounds the sums of a row of grouped tiles into `output`, which holds f32, f16 or bf16. The tiles have the width of
-/// two of `with_simd!`'s vectors.
+/// Finished sums. Each array starts at the first row and column, and is padded to a whole vector.
+pub enum Sums<'a> {
+    /// As grouped tiles leave them.
+    Floats(&'a [f32]),
+    /// In rows.
+    Integers { values: &'a [i32], stride: usize, scaling: Scaling<'a> },
+}
+
+/// `sum * (row's scale * column's scale) + column's bias`, with each step rounded.
+pub struct Scaling<'a> {
+    pub row_scales: &'a [f32],
+    pub row_scale_stride: usize,
+    pub column_scales: &'a [f32],
+    pub bias: &'a [f32],
+}
+
+/// Rounds the sums into a part of `output`, which holds f32, f16 or bf16.
 ///
 /// # Safety
 /// Nothing else may use these outputs meanwhile.
-pub unsafe fn store_sums(sums: &[f32], output: &MatrixMut, rows: Range<usize>, columns: Range<usize>) {
+pub unsafe fn store_sums(sums: &Sums, output: &MatrixMut, rows: Range<usize>, columns: Range<usize>) {
     // SAFETY: the caller's promise.
     unsafe {
         match output.matrix().dtype() {
@@ -184,24 +197,31 @@ pub unsafe fn store_sums(sums: &[f32], output: &MatrixMut, rows: Range<usize>, c
 }
 
 #[inline(always)]
-unsafe fn store<S: Simd, T: Real>(
-    simd: S,
-    sums: &[f32],
-    output: &MatrixMut,
-    rows: Range<usize>,
-    columns: Range<usize>,
-) {
+unsafe fn store<S: Simd, T: Real>(simd: S, sums: &Sums, output: &MatrixMut, rows: Range<usize>, columns: Range<usize>) {
     let (matrix, lanes) = (output.matrix(), Vector::<S, f32>::LANES);
     assert!(matrix.dtype().size() == size_of::<T>() && !matrix.layout().transposed);
-    let corner = matrix.corner(0, &rows, &columns).cast_mut().cast::<T>();
-    let mut lines = sums.chunks_exact(2 * lanes);
-    for column in (0..columns.len()).step_by(2 * lanes) {
-        for (row, line) in (0..rows.len()).zip(&mut lines) {
-            let values = [Vector::load(simd, line), Vector::load(simd, &line[lanes..])];
-            // SAFETY: `corner` checked these outputs.
-            unsafe {
-                T::write_pair_first(values, corner.add(row * matrix.layout().stride + column), columns.len() - column)
+    let (corner, output_stride) = (matrix.corner(0, &rows, &columns).cast_mut().cast::<T>(), matrix.layout().stride);
+    for row in 0..rows.len() {
+        for column in (0..columns.len()).step_by(lanes) {
+            let outputs = match sums {
+                Sums::Floats(values) => {
+                    let width = 2 * lanes;
+                    vector_at(simd, values, (column / width * rows.len() + row) * width + column % width)
+                }
+                Sums::Integers { values, stride, scaling } => {
+                    let row_scale = Vector::splat(simd, scaling.row_scales[row * scaling.row_scale_stride]);
+                    let scale = row_scale * vector_at(simd, scaling.column_scales, column);
+                    vector_at(simd, values, row * stride + column).to_f32() * scale
+                        + vector_at(simd, scaling.bias, column)
+                }
             };
+            // SAFETY: `corner` checked these outputs.
+            unsafe { T::write_first(outputs, corner.add(row * output_stride + column), columns.len() - column) };
         }
     }
+}
+
+#[inline(always)]
+fn vector_at<S: Simd, T: Lane>(simd: S, values: &[T], position: usize) -> Vector<S, T> {
+    Vector::load(simd, &values[position..position + Vector::<S, T>::LANES])
 }

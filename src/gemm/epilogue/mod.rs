@@ -1,7 +1,6 @@
 //! What becomes of finished sums.
 
 mod accumulate;
-mod dequantize;
 mod layer;
 mod scale_float;
 mod scale_int;
@@ -10,7 +9,6 @@ mod shift;
 use std::ops::Range;
 
 pub use accumulate::Accumulate;
-pub use dequantize::Dequantize;
 pub use layer::IntoSink;
 pub use scale_float::ScaleFloats;
 pub use scale_int::{OutputOffset, ScaleInts};

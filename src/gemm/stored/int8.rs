@@ -76,6 +76,8 @@ pub struct StoredInt8<'a> {
 }
 
 impl<'a> StoredInt8<'a> {
+    pub const PANEL_COLUMNS: usize = PANEL_COLUMNS;
+
     /// The size of the packed form, if it can be counted.
     #[inline]
     pub fn size(depth: usize, columns: usize) -> Option<usize> {
@@ -107,8 +109,15 @@ impl<'a> StoredInt8<'a> {
 
     /// Writes every byte of `target`, which must have the packed size of these i8 weights.
     pub fn pack(weights: &Matrix, target: &mut [u8]) {
+        Self::pack_padded(weights, [weights.layout().rows, weights.layout().columns], target);
+    }
+
+    /// Packs the weights as part of a larger matrix of zeros. The target must be zero past their last step.
+    pub fn pack_padded(weights: &Matrix, [padded_depth, padded_columns]: [usize; 2], target: &mut [u8]) {
         let (depth, columns) = (weights.layout().rows, weights.layout().columns);
-        let geometry = Geometry::new(depth, columns).filter(|geometry| geometry.bytes() == Some(target.len()));
+        assert!(depth <= padded_depth && columns <= padded_columns);
+        let geometry =
+            Geometry::new(padded_depth, padded_columns).filter(|geometry| geometry.bytes() == Some(target.len()));
         let geometry = geometry.expect("a target of another size");
         let (transposed, stride) = (weights.layout().transposed, weights.line_bytes());
         // Rows are best read whole, and columns in long runs.

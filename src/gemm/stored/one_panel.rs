@@ -1,4 +1,4 @@
-//! The engine's own call: plain rows by one panel of stored int8 weights. From cache it can take under a microsecond, so
+//! The engine's own call, and a linear layer's: plain rows by one panel of stored int8 weights. From cache it can take under a microsecond, so
 //! the driver's planning would be felt; and otherwise the weights are cold.
 //!
 //! The first rows therefore go through the weights in slices that fit the first-level cache, and prefetch the next slice
@@ -30,58 +30,71 @@ const WIDENED_ROW_BYTES: usize = 8 * WIDENED_STEPS + 64;
 /// From here on, an instruction that only the driver's tiles have would pay.
 const FEWEST_ROWS_FOR_SQUARES: usize = 4;
 
+#[derive(Clone, Copy)]
 struct Call<'a> {
+    kernel: &'a PanelKernel,
     tiles: &'a PanelTiles,
-    left_format: Format,
     left: *const u8,
     left_stride: usize,
     weights: &'a [u8],
     column_sums: &'a [u8],
     output: SumRows,
+    rows: usize,
     columns: usize,
     steps: usize,
 }
 
 impl StoredInt8<'_> {
-    /// Sets the i32 `output` to `left` times the weights, if all are in the form that the engine uses. Otherwise it does
-    /// nothing, and returns false.
+    /// What [`Self::multiply_one_panel`] needs.
+    pub const SCRATCH_BYTES: usize = BLOCK_ROWS * 4 * Self::PANEL_COLUMNS + MOST_ROWS * WIDENED_ROW_BYTES;
+
+    /// Sets the i32 `output` to `left` times the weights.
+    ///
+    /// # Panics
+    /// Unless there are 32 or 64 columns, the depth is a multiple of 16, and neither matrix is transposed or empty.
+    pub fn multiply_one_panel(&self, left: &Matrix, output: &MatrixMut, scratch: &mut [u8]) {
+        Call::new(self, left, output).expect("not one panel").run(scratch);
+    }
+
+    /// The same, if the product has that form and no other tiles are better. Otherwise it does nothing, and returns false.
     #[inline]
     pub fn try_one_panel(&self, left: &Matrix, output: &MatrixMut) -> Result<bool> {
-        let (kernel, output) = (PanelKernel::best(level()), output.matrix());
-        let (Layout { rows, columns, stride, transposed, .. }, depth) = (*output.layout(), left.layout().columns);
-        let (Some(tiles), Some((weights, column_sums))) =
-            (kernel.tiles(rows, columns), self.only_panel(depth, columns))
-        else {
-            return Ok(false);
-        };
-        let outdone =
-            cfg!(target_arch = "aarch64") && rows >= FEWEST_ROWS_FOR_SQUARES && Self::kernel().level > kernel.level;
-        if !depth.is_multiple_of(4 * STEP_UNIT) || transposed || left.layout().transposed || outdone {
+        let Some(call) = Call::new(self, left, output) else { return Ok(false) };
+        let (Call { kernel, tiles, rows, columns, .. }, on_arm) = (call, cfg!(target_arch = "aarch64"));
+        if on_arm && rows >= FEWEST_ROWS_FOR_SQUARES && Self::kernel().level > kernel.level {
             return Ok(false);
         }
-        assert!(left.dtype() == DType::I8 && output.dtype() == DType::I32);
-        let call = Call {
-            tiles,
-            left_format: kernel.left,
-            left: left.corner(0, &(0..rows), &(0..depth)),
-            left_stride: left.line_bytes(),
-            weights,
-            column_sums,
-            output: SumRows { start: output.corner(0, &(0..rows), &(0..columns)).cast_mut().cast(), stride },
-            columns,
-            steps: depth / 4,
-        };
         if rows <= tiles.rows && columns == tiles.columns && kernel.left == Format::I8 {
-            // SAFETY: the kernel is this CPU's, and all three operands were just checked.
+            // SAFETY: the kernel is this CPU's, and `Call::new` checked all three operands.
             unsafe { tiles.run(&mut call.whole(&call.row_starts(0, 0)[..rows])) };
         } else {
-            call.run(rows)?;
+            call.run(&mut Scratch::take(Self::SCRATCH_BYTES)?);
         }
         Ok(true)
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    #[inline(always)]
+    fn new(weights: &'a StoredInt8, left: &Matrix, output: &MatrixMut) -> Option<Self> {
+        let (kernel, output) = (PanelKernel::best(level()), output.matrix());
+        let (Layout { rows, columns, stride, transposed, .. }, depth) = (*output.layout(), left.layout().columns);
+        let (tiles, (weights, column_sums)) = (kernel.tiles(rows, columns)?, weights.only_panel(depth, columns)?);
+        assert!(left.dtype() == DType::I8 && output.dtype() == DType::I32);
+        (depth.is_multiple_of(4 * STEP_UNIT) && !transposed && !left.layout().transposed).then(|| Self {
+            kernel,
+            tiles,
+            left: left.corner(0, &(0..rows), &(0..depth)),
+            left_stride: left.line_bytes(),
+            weights,
+            column_sums,
+            output: SumRows { start: output.corner(0, &(0..rows), &(0..columns)).cast_mut().cast(), stride },
+            rows,
+            columns,
+            steps: depth / 4,
+        })
+    }
+
     #[inline(always)]
     fn row_starts(&self, first_row: usize, first_step: usize) -> [*const u8; MOST_ROWS] {
         let corner = self.left.wrapping_add(4 * first_step);
@@ -104,13 +117,13 @@ impl Call<'_> {
         }
     }
 
-    fn run(&self, rows: usize) -> Result {
+    fn run(&self, scratch: &mut [u8]) {
+        let scratch = &mut scratch[..StoredInt8::SCRATCH_BYTES];
         let step_bytes = 4 * self.columns;
-        let most_steps = if self.left_format == Format::I8 { self.steps } else { WIDENED_STEPS };
+        let most_steps = if self.kernel.left == Format::I8 { self.steps } else { WIDENED_STEPS };
         // What follows the weights is often the next call's, but only a little traffic is staked on that.
         let overrun = STREAMING_DISTANCE.max(self.weights.len() / 8);
-        let mut scratch = Scratch::take(BLOCK_ROWS * step_bytes + MOST_ROWS * WIDENED_ROW_BYTES)?;
-        let blocks = Cut::new(rows, BLOCK_ROWS, self.tiles.rows);
+        let blocks = Cut::new(self.rows, BLOCK_ROWS, self.tiles.rows);
         let stays_cached = blocks.parts > 1 && self.weights.len() <= StoredInt8::kernel().block_bytes;
         for rows in (0..blocks.parts).map(|index| blocks.part(index)) {
             let tiles = rows.len().div_ceil(self.tiles.rows);
@@ -129,10 +142,9 @@ impl Call<'_> {
                     _ => (bytes, if steps.end == self.steps { bytes.min(overrun) } else { bytes }),
                 };
                 let ahead_step = ahead_bytes.div_ceil(passes * steps.len());
-                self.run_slice(&rows, tiles, steps, (distance, ahead_step), &mut scratch);
+                self.run_slice(&rows, tiles, steps, (distance, ahead_step), scratch);
             }
         }
-        Ok(())
     }
 
     /// Takes `rows` through `steps` in so many tiles of nearly equal height. Prefetching starts `distance` into the slice.
@@ -156,11 +168,11 @@ impl Call<'_> {
             let waiting = waiting[(row - rows.start) * step_bytes..][..height * step_bytes].as_mut_ptr();
             let waiting = SumRows { start: waiting.cast(), stride: self.columns };
             let output = SumRows { start: self.output.start.wrapping_add(row * self.output.stride), ..self.output };
-            // SAFETY: `try_one_panel` checked the CPU and all three operands, and the scratch has room for the rest.
+            // SAFETY: the kernel is this CPU's, `new` checked all three operands, and the scratch has room for the rest.
             unsafe {
-                if self.left_format != Format::I8 {
+                if self.kernel.left != Format::I8 {
                     let copies = widened.as_mut_ptr();
-                    pack_rows(DType::I8, self.left_format, starts, 4 * steps.len(), copies, WIDENED_ROW_BYTES);
+                    pack_rows(DType::I8, self.kernel.left, starts, 4 * steps.len(), copies, WIDENED_ROW_BYTES);
                 }
                 let whole = self.whole(starts);
                 let mut operands = PanelOperands {

@@ -8,7 +8,7 @@ use super::Quantized;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::isa::{level, vector_bytes};
-use crate::kernel::activations::{ByteForm, Quantizer, store_sums};
+use crate::kernel::activations::{ByteForm, Quantizer, Sums, store_sums};
 use crate::kernel::product::nibbles::{DEFAULT_ZERO_POINT, GroupedOperands, NibbleKernels, RUN, scale_with_zero_point};
 use crate::scratch::Buffer;
 use crate::threads::Threads;
@@ -105,7 +105,7 @@ impl Int4 {
             let (first_panel, first_tile) = (task / row_tasks * panels, task % row_tasks);
             let panels = panels.min(all_panels - first_panel);
             let right = self.panels[first_panel * self.panel_bytes..][..panels * self.panel_bytes].as_ptr();
-            let (first, sums) = (first_panel * width, cast_slice_mut(sums));
+            let (first, sums) = (first_panel * width, cast_slice_mut::<_, f32>(sums));
             let mut ahead = right.wrapping_add(distance);
             for tile in first_tile..first_tile + tiles_each {
                 let rows = left.tiles.part(tile);
@@ -124,7 +124,7 @@ impl Int4 {
                 // SAFETY: the kernels are this CPU's, the operands were just sliced, and each output is in one task.
                 unsafe {
                     tiles.run(rows.len(), &mut operands);
-                    store_sums(sums, &output, rows, first..columns.min(first + panels * width));
+                    store_sums(&Sums::Floats(sums), &output, rows, first..columns.min(first + panels * width));
                 }
                 ahead = operands.ahead;
             }

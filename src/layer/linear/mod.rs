@@ -17,8 +17,8 @@ use crate::scratch::{Buffer, Scratch};
 use crate::threads::Threads;
 use crate::view::{Layout, MatrixMut};
 
-/// What the bias is padded to: the widest panel.
-const BIAS_UNIT: usize = 32;
+/// The columns are padded to a multiple of this, or of a part of it: two of the widest vectors.
+const COLUMN_UNIT: usize = 32;
 /// About how many inputs are quantised in a nanosecond.
 const INPUTS_PER_NANO: usize = 6;
 
@@ -60,7 +60,7 @@ impl Linear {
             PackedWeights::Int8(weights) => (weights.quantizer(input), 1, Int8::BLOCK_BYTES),
             PackedWeights::Int4(weights) => (weights.quantizer(input), weights.tile_rows(), weights.block_bytes()),
         };
-        let bias = copy_floats(bias.unwrap_or_default(), columns.next_multiple_of(BIAS_UNIT))?;
+        let bias = copy_floats(bias.unwrap_or_default(), columns.next_multiple_of(COLUMN_UNIT))?;
         let block_rows = block_bytes / quantizer.row_bytes();
         Ok(Self { weights, quantizer, tile_rows, block_rows, columns, output, bias })
     }
