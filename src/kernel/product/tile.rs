@@ -442,11 +442,22 @@ pub(super) unsafe fn add_steps<M: Mac, F: Feed, const ROWS: usize, const WIDTH: 
                 }
             }
             macro_rules! step {
-                ($sums:ident) => {
+                ($sums:ident, $steps:lifetime) => {
                     if turns {
                         ahead.turn_if_due();
                     }
                     for part in 0..F::PARTS {
+                        // This exit is never taken. Without it the compiler reorders the additions of the parts, until
+                        // the products no longer fit the registers. Nor is there room to keep a step that is cheap to read.
+                        if const { F::PARTS > 1 && M::Sum::ID == i32::ID } && part > 0 {
+                            offset = opaque(offset);
+                            if offset == usize::MAX {
+                                break $steps;
+                            }
+                            if F::ONLY_WIDTH.is_none() {
+                                right = right.map_addr(opaque);
+                            }
+                        }
                         let vectors = F::read::<M::Simd, WIDTH>(simd, right, &panels, part);
                         for row in 0..ROWS {
                             let left = M::read_left(simd, rows[row].wrapping_add(offset));
@@ -460,14 +471,14 @@ pub(super) unsafe fn add_steps<M: Mac, F: Feed, const ROWS: usize, const WIDTH: 
                     right = right.wrapping_add(panels.step);
                     remaining -= 1;
                     if remaining == 0 {
-                        break;
+                        break $steps;
                     }
                 };
             }
-            loop {
-                step!(sums);
+            'steps: loop {
+                step!(sums, 'steps);
                 if alternate {
-                    step!(other_sums);
+                    step!(other_sums, 'steps);
                 }
             }
         }
