@@ -105,10 +105,9 @@ unsafe fn from_rows<S: Simd>(simd: S, source: Bytes, target: Panels, sums: &mut 
                         for index in 0..4 {
                             let row = 4 * step + index;
                             if row < $depth {
+                                let start = first.wrapping_add(row * stride);
                                 // SAFETY: the source has this row, and so many columns are left.
-                                rows[index] =
-                                    unsafe { Vector::read_first(simd, first.wrapping_add(row * stride), $columns) }
-                                        .cast();
+                                rows[index] = unsafe { Vector::read_first(simd, start, $columns) }.cast();
                             }
                         }
                         let vectors = interleave_rows(rows, 4);
