@@ -35,16 +35,17 @@ fn bindings(folder: &Path, guard: &str) -> cbindgen::Bindings {
     let root = folder.join("mod.rs");
     let mut config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is valid");
     config.include_guard = Some(guard.into());
-    config.header = fs::read_to_string(&root).ok().map(|source| module_comment(&source));
+    config.header = Some(module_comment(&read(&root)));
     config.after_includes = fs::read_to_string(folder.join("prelude.h")).ok().map(|c| format!("\n{}", c.trim_end()));
     // Left alone, cbindgen omits the types that no function mentions.
     config.export.include = public_types(folder);
 
-    let mut builder = cbindgen::Builder::new().with_config(config);
-    if root.exists() {
-        builder = builder.with_src(root);
-    }
+    let builder = cbindgen::Builder::new().with_config(config).with_src(root);
     builder.generate().unwrap_or_else(|error| panic!("cannot parse {}: {error}", folder.display()))
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
 }
 
 fn module_comment(source: &str) -> String {
@@ -53,8 +54,8 @@ fn module_comment(source: &str) -> String {
 }
 
 fn public_types(folder: &Path) -> Vec<String> {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    let sources: String = files.filter_map(|file| fs::read_to_string(file.path()).ok()).collect();
+    let files = fs::read_dir(folder).expect("each header has a folder").flatten();
+    let sources: String = files.map(|file| read(&file.path())).collect();
     let mut names: Vec<String> = sources
         .lines()
         .filter_map(|line| ["pub enum ", "pub union ", "pub type "].iter().find_map(|item| line.strip_prefix(item)))

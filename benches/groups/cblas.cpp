@@ -161,7 +161,12 @@ std::vector<Family> families() {
        {"32 32 7168 32", "33 64 2048 32", "128 64 4096 8", "320 32 7168 8", "320 64 2048 16"},
        random_experts(32, 320, 32, 64),
        alone},
-      {"decode_i4", experts, int4_beside_int8, {"1 256 7168 128", "1 1024 2048 128"}, {}, alone},
+      {"decode_i4",
+       experts,
+       int4_beside_int8,
+       {"1 256 7168 128", "1 1024 2048 128"},
+       random_experts(1, 1, 256, 1024),
+       alone},
       {"prefill_i4",
        experts,
        int4_beside_limit,
@@ -172,7 +177,10 @@ std::vector<Family> families() {
        "transpose, block width, depth, blocks",
        packing,
        {"T 32 7168 1", "T 64 2048 1", "T 32 7168 256", "T 64 2048 512", "N 64 2048 1", "N 4096 4096 4"},
-       {},
+       [](Random &random) {
+         std::string transpose = random.among({0, 0, 1}) ? "N " : "T ";
+         return transpose + words({random.among({32, 64, 256}), 128 * random.size(3, 112), random.size(1, 64)});
+       },
        alone},
       {"cblas_gemm", "transposes, m, n, k", ordinary_product, ordinary_shapes(), random_ordinary},
   };

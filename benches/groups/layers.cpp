@@ -73,13 +73,13 @@ Row convolution(Type type, const Shape &shape, Tag ours = Tag::nhwc, int dilatio
                              .input = encoding,
                              .output = encoding,
                              .residual = {encoding.type, 0.5f, 0},
+                             .direct = false,
                              .clamp = true,
                              .output_min = 0,
                              .output_max = 1e30f,
                              .weights = data<void>(weights),
                              .weight_scales = data<float>(scales),
-                             .bias = floats ? data<void>(bias) : integer_bias,
-                             .direct = false};
+                             .bias = floats ? data<void>(bias) : integer_bias};
   cpukern_conv *created;
   check(cpukern_conv_create(&params, &created));
   std::shared_ptr<cpukern_conv> conv(created, cpukern_conv_free);

@@ -66,6 +66,20 @@ Row conversion(const Shape &shape) {
   return beside(ours, dnnl::reorder(input, output, attributes), arguments);
 }
 
+std::string random_type(Random &random) { return random.between(0, 1) ? "f32 " : "u8 "; }
+
+std::string random_pooling(Random &random) {
+  int channels = 8 * random.size(1, 128), size = random.size(6, std::min(12000 / channels, 200));
+  return random_type(random) + words({channels, size, random.among({2, 3, 3, 5, size}), random.between(1, 2)});
+}
+
+std::string random_conversion(Random &random) {
+  std::string shape;
+  for (int side = 0; side < 2; side++) shape += random_type(random), shape += random.between(0, 1) ? "NCHW " : "NHWC ";
+  int channels = random.size(3, 1000);
+  return shape + words({channels, random.size(4, std::min(12000 / channels, 400))});
+}
+
 }  // namespace
 
 std::vector<Family> between_families() {
@@ -73,12 +87,14 @@ std::vector<Family> between_families() {
            "type channels size kernel stride",
            pooling,
            {"u8 64 112 3 2", "f32 64 112 3 2", "u8 128 56 2 2", "u8 24 112 3 2", "u8 256 20 5 1", "u8 2048 7 7 1",
-            "u8 96 56 56 1", "f32 512 7 7 1"}},
+            "u8 96 56 56 1", "f32 512 7 7 1"},
+           random_pooling},
           {"layer_convert",
            "type layout type layout channels size",
            conversion,
            {"f32 NCHW u8 NHWC 3 224", "f32 NCHW f32 NHWC 3 224", "f32 NHWC u8 NHWC 64 56", "f32 NCHW u8 NHWC 64 56",
-            "u8 NHWC f32 NCHW 255 20", "u8 NHWC f32 NHWC 1000 1"}}};
+            "u8 NHWC f32 NCHW 255 20", "u8 NHWC f32 NHWC 1000 1"},
+           random_conversion}};
 }
 
 }  // namespace bench

@@ -25,10 +25,10 @@ class Params(ctypes.Structure):
         ("window", c_size_t * 10),
         ("layout", c_int),
         *[(name, Encoding) for name in ["input", "output", "residual"]],
+        ("direct", c_bool),
         ("clamp", c_bool),
         ("range", c_float * 2),
         *[(name, c_void_p) for name in ["weights", "weight_scales", "bias"]],
-        ("direct", c_bool),
     ]
 
 

@@ -31,12 +31,15 @@ pub struct cpukern_conv_params {
     pub window: cpukern_window,
     /// Of the input, the residual and the output.
     pub layout: raw::cpukern_layout,
-    /// Floats make a float layer, and bytes an int8 one. Padding is 0, which is the zero point of bytes.
+    /// Floats make a float layer, and bytes an int8 one. Padding stands for 0: bytes get their zero point.
     pub input: cpukern_encoding,
     /// Floats if and only if the input is.
     pub output: cpukern_encoding,
     /// For an int8 layer whose calls pass a residual. A scale of 0 means that they do not.
     pub residual: cpukern_encoding,
+    /// Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
+    /// it has about twice the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
+    pub direct: raw::bool,
     /// Whether to keep outputs between `output_min` and `output_max`.
     pub clamp: raw::bool,
     /// Real values, which may be infinite: 0 and `INFINITY` make a ReLU. An int8 layer quantises them.
@@ -45,13 +48,10 @@ pub struct cpukern_conv_params {
     /// `[output_channels][input_channels / groups][kernel height][kernel width]` in either layout: `float` for a float
     /// layer, and otherwise `int8_t` with a zero point of 0.
     pub weights: *const c_void,
-    /// For an int8 layer, the scale of each output channel's weights.
+    /// For an int8 layer, the scale of each output channel's weights: finite, and not negative.
     pub weight_scales: *const f32,
     /// Null, or one for each output channel: `float`, or `int32_t` in steps of `input.scale * weight_scales[channel]`.
     pub bias: *const c_void,
-    /// Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
-    /// it has about twice the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
-    pub direct: raw::bool,
 }
 
 impl cpukern_conv_params {

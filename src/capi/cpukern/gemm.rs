@@ -70,6 +70,7 @@ pub struct cpukern_gemm_problem {
     /// C's rows, batches and multis may nest in any order, but must not overlap.
     pub c_batch_stride: usize,
     pub c_multi_stride: usize,
+    /// 1 for a plain product.
     pub alpha: f32,
     /// If it is 0, C is not read.
     pub beta: f32,
@@ -125,6 +126,8 @@ pub(super) unsafe fn read_problem<'a>(problem: *const cpukern_gemm_problem) -> R
 ///
 /// Returns a status: `CPUKERN_ERR_UNSUPPORTED` for types that have no product, and `CPUKERN_ERR_NO_KERNEL` if nothing
 /// matches the problem's `method` and `kernel`. C is then untouched.
+///
+/// With the environment variable `CPUKERN_VERBOSE=1`, each call prints its shape, kernel, threads and time to `stderr`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cpukern_gemm(
     problem: *const cpukern_gemm_problem,

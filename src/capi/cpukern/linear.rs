@@ -16,6 +16,7 @@ pub struct cpukern_linear(LinearLayer);
 
 /// Everything about a linear layer but the number of rows. Zero the fields that you do not set.
 ///
+/// A weight stands for `weight * scale` with 8 bits, and for `(weight - zero_point) * scale` with 4.
 /// 4-bit weights are laid out as for ONNX Runtime's MatMulNBits, with `groups = ceil(input_features / group_size)`.
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -1,4 +1,8 @@
 //! cpukern: exact, fast CPU inference kernels.
+//!
+//! Any thread may call any function at any time. Buffers need only their elements' alignment, and an empty one may be
+//! null. Zero a parameter struct, then set its `struct_size` and the fields that you use. A function that takes no
+//! `threads` may use the library's pool for large inputs.
 
 #![allow(non_camel_case_types)]
 

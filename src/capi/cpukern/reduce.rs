@@ -17,7 +17,7 @@ const INPUTS_ON_STACK: usize = 32;
 /// How an accumulator `a` takes in an element `b`. For bool, any non-zero byte is true and the result is 0 or 1.
 /// complex64 adds by parts, and is ordered by its real part and then by its imaginary part.
 #[repr(C)]
-#[allow(dead_code)]
+#[allow(dead_code, reason = "it is for the header: exports take the number")]
 pub enum cpukern_reduce_op {
     /// `a + b`. Integers wrap. f16 and bf16 round once, ties to even, and keep subnormals. For bool it is OR.
     CPUKERN_REDUCE_SUM = 0,

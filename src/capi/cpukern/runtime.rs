@@ -32,7 +32,8 @@ pub extern "C" fn cpukern_version() -> *const c_char {
 }
 
 /// The instruction set in use, such as "avx2": the best that the CPU has, capped by the environment variable
-/// `CPUKERN_MAX_ISA`. The string is static.
+/// `CPUKERN_MAX_ISA`. The names are portable, avx2, avxvnni, avx512, avx512vnni and avx512bf16; on Arm they are portable,
+/// neon, dotprod and i8mm. The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn cpukern_isa() -> *const c_char {
     crate::level().name().as_ptr()

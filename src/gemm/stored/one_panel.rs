@@ -1,5 +1,5 @@
-//! The engine's own call, and a linear layer's: plain rows by one panel of stored int8 weights. From cache it can take under a microsecond, so
-//! the driver's planning would be felt; and otherwise the weights are cold.
+//! The engine's own call, and a linear layer's: plain rows by one panel of stored int8 weights. From cache it can
+//! take under a microsecond, so the driver's planning would be felt; and otherwise the weights are cold.
 //!
 //! The first rows therefore go through the weights in slices that fit the first-level cache, and prefetch the next slice
 //! meanwhile. Later rows find the weights in the second level, and keep their sums in registers for the whole depth.
