@@ -1,8 +1,5 @@
 //! The C ABI. Each folder gives the header of its name. An export converts its arguments, calls safe Rust and reports.
 
-// Removed once the exports that use these have landed.
-#![allow(dead_code)]
-
 mod arguments;
 mod bm_native_ref;
 mod boundary;

@@ -49,7 +49,6 @@ pairwise! {
     equal<Lane>: |a, b| mask(a == b);
     greater<Lane>: |a, b| mask(a > b);
     add_saturating<Integer>: |a, b| T::saturate(a.to_i64() + b.to_i64());
-    sub_saturating<Integer>: |a, b| T::saturate(a.to_i64() - b.to_i64());
     and<Lane>: |a, b| bitwise(a, b, |a, b| a & b);
     or<Lane>: |a, b| bitwise(a, b, |a, b| a | b);
     xor<Lane>: |a, b| bitwise(a, b, |a, b| a ^ b);

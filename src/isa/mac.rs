@@ -88,6 +88,10 @@ vector_macs! {
     FusedWidened: f32, S::IN_FLIGHT, |sums, left, right| left.cast::<f32>().mul_add(right.cast(), sums);
     /// Pairs of i16. Bytes are widened for it, since x86's byte multiply before VNNI saturates.
     WordPairs: i32, S::IN_FLIGHT, |sums, left, right| sums + left.cast::<i16>().dot_pairs(right.cast());
+}
+
+#[cfg(not(target_arch = "aarch64"))]
+vector_macs! {
     /// Signed bytes by unsigned nibbles, into two 16-bit sums for each lane, which hold no more than eight steps.
     NibblePairs: i16, S::IN_FLIGHT, |sums, left, right| sums + right.cast::<u8>().dot_byte_pairs(left.cast());
 }

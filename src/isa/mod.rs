@@ -4,9 +4,6 @@
 //! Whatever it calls with a [`Vector`], closures included, must be `#[inline(always)]` too, or its instructions become
 //! calls. So enter inside each task of the pool, and pass no vector to the standard library's `map` or `from_fn`.
 
-// Removed once the kernels that use these have landed.
-#![allow(dead_code, unused_imports, unused_macros)]
-
 mod float_mode;
 mod lane;
 mod lanewise;

@@ -50,7 +50,6 @@ pub trait Simd: Copy + Send + Sync + 'static {
         equal<T: Lane>(a, b);
         greater<T: Lane>(a, b);
         add_saturating<T: Integer>(a, b);
-        sub_saturating<T: Integer>(a, b);
         and<T: Lane>(a, b);
         or<T: Lane>(a, b);
         xor<T: Lane>(a, b);

@@ -199,8 +199,6 @@ impl<S: Simd, T: Integer> Vector<S, T> {
     pairwise! {
         /// For lanes of 8 and 16 bits.
         add_saturating;
-        /// For lanes of 8 and 16 bits.
-        sub_saturating;
     }
 
     /// The wrapping sum of the lanes.

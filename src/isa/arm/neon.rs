@@ -78,7 +78,6 @@ impl Simd for Neon {
             I64 => vcgtq_s64, U64 => vcgtq_u64, F32 => vcgtq_f32, F64 => vcgtq_f64,
         }
         add_saturating<Integer> { I8 => vqaddq_s8, U8 => vqaddq_u8, I16 => vqaddq_s16, U16 => vqaddq_u16 }
-        sub_saturating<Integer> { I8 => vqsubq_s8, U8 => vqsubq_u8, I16 => vqsubq_s16, U16 => vqsubq_u16 }
         and<Lane> { _ => vandq_u8 }
         or<Lane> { _ => vorrq_u8 }
         xor<Lane> { _ => veorq_u8 }

@@ -61,9 +61,6 @@ impl Simd for Avx2 {
         add_saturating<Integer> {
             I8 => _mm256_adds_epi8, U8 => _mm256_adds_epu8, I16 => _mm256_adds_epi16, U16 => _mm256_adds_epu16,
         }
-        sub_saturating<Integer> {
-            I8 => _mm256_subs_epi8, U8 => _mm256_subs_epu8, I16 => _mm256_subs_epi16, U16 => _mm256_subs_epu16,
-        }
         and<Lane> { _ => _mm256_and_si256 }
         or<Lane> { _ => _mm256_or_si256 }
         xor<Lane> { _ => _mm256_xor_si256 }

@@ -65,9 +65,6 @@ impl Simd for Avx512 {
         add_saturating<Integer> {
             I8 => _mm512_adds_epi8, U8 => _mm512_adds_epu8, I16 => _mm512_adds_epi16, U16 => _mm512_adds_epu16,
         }
-        sub_saturating<Integer> {
-            I8 => _mm512_subs_epi8, U8 => _mm512_subs_epu8, I16 => _mm512_subs_epi16, U16 => _mm512_subs_epu16,
-        }
         and<Lane> { _ => _mm512_and_si512 }
         or<Lane> { _ => _mm512_or_si512 }
         xor<Lane> { _ => _mm512_xor_si512 }

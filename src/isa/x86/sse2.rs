@@ -48,7 +48,6 @@ impl Simd for Sse2 {
             U8 => greater_unsigned::<Self, i8>, U16 => greater_unsigned::<Self, i16>, U32 => greater_unsigned::<Self, i32>,
         }
         add_saturating<Integer> { I8 => _mm_adds_epi8, U8 => _mm_adds_epu8, I16 => _mm_adds_epi16, U16 => _mm_adds_epu16 }
-        sub_saturating<Integer> { I8 => _mm_subs_epi8, U8 => _mm_subs_epu8, I16 => _mm_subs_epi16, U16 => _mm_subs_epu16 }
         and<Lane> { _ => _mm_and_si128 }
         or<Lane> { _ => _mm_or_si128 }
         xor<Lane> { _ => _mm_xor_si128 }
