@@ -27,8 +27,9 @@ test-snippets: harness
 test: test-rust test-symbols test-snippets
 	@$(MAKE) --no-print-directory example-experts test-c
 
-# Leaves out the suites about forks, crashes and full memory, which test the emulator more than the library.
-EMULATED := --isa best --threads 2 --scale 5 --skip host_,harness.
+# The tests of forks, crashes, timing and full memory would test the emulator more than the library.
+NOT_EMULATED := harness.,host_memory,host_large,host_library,host_quota,fork,crowd,idle_workers,depend_on_threads
+EMULATED = --isa best --threads 2 --scale 5 --skip $(NOT_EMULATED)
 
 # CPUs from before AVX, and from before AVX-512: an instruction that detection should have ruled out is a crash here.
 OLD_CPUS := qemu64 Nehalem SandyBridge Haswell
@@ -38,7 +39,8 @@ test-old-cpus: harness
 	    qemu-x86_64 -cpu $$cpu,check=off $(HARNESS) $(EMULATED) $(HARNESS_OPTIONS); \
 	done
 
-# Memcheck would shadow every byte of a sparse mapping.
+# Memcheck would shadow every byte of a sparse mapping, and it has no floating-point modes.
+test-valgrind: NOT_EMULATED := harness.,host_
 test-valgrind: harness
 	valgrind -q --error-exitcode=1 --fair-sched=yes --soname-synonyms=somalloc=nouserintercepts \
 	    $(HARNESS) --no-sparse $(EMULATED) $(HARNESS_OPTIONS)

@@ -1,7 +1,8 @@
 // The bm_native_ref interface of libcpukern, whose results are those of the original library, bit for bit.
 //
 // Tensors are dense NCHW, flags mean "non-zero" unless a value is named, and integer sums wrap at 32 bits. A refused call
-// writes nothing, and `cpukern_last_error` says why; a function with no status to return also prints that to `stderr`.
+// writes nothing, and `cpukern_last_error`, in `cpukern.h`, says why; a function with no status to return also prints
+// that to `stderr`.
 
 #ifndef _BM_NATIVE_REF_H_
 #define _BM_NATIVE_REF_H_

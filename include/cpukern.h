@@ -1,4 +1,8 @@
 // cpukern: exact, fast CPU inference kernels.
+//
+// Any thread may call any function at any time. Buffers need only their elements' alignment, and an empty one may be
+// null. Zero a parameter struct, then set its `struct_size` and the fields that you use. A function that takes no
+// `threads` may use the library's pool for large inputs.
 
 #ifndef CPUKERN_H
 #define CPUKERN_H
@@ -188,12 +192,15 @@ typedef struct cpukern_conv_params {
   struct cpukern_window window;
   // Of the input, the residual and the output.
   enum cpukern_layout layout;
-  // Floats make a float layer, and bytes an int8 one. Padding is 0, which is the zero point of bytes.
+  // Floats make a float layer, and bytes an int8 one. Padding stands for 0: bytes get their zero point.
   struct cpukern_encoding input;
   // Floats if and only if the input is.
   struct cpukern_encoding output;
   // For an int8 layer whose calls pass a residual. A scale of 0 means that they do not.
   struct cpukern_encoding residual;
+  // Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
+  // it has about twice the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
+  bool direct;
   // Whether to keep outputs between `output_min` and `output_max`.
   bool clamp;
   // Real values, which may be infinite: 0 and `INFINITY` make a ReLU. An int8 layer quantises them.
@@ -202,13 +209,10 @@ typedef struct cpukern_conv_params {
   // `[output_channels][input_channels / groups][kernel height][kernel width]` in either layout: `float` for a float
   // layer, and otherwise `int8_t` with a zero point of 0.
   const void *weights;
-  // For an int8 layer, the scale of each output channel's weights.
+  // For an int8 layer, the scale of each output channel's weights: finite, and not negative.
   const float *weight_scales;
   // Null, or one for each output channel: `float`, or `int32_t` in steps of `input.scale * weight_scales[channel]`.
   const void *bias;
-  // Rules out Winograd's method, which 3x3 layers at stride 1 take where it is faster. It is exact for int8. With floats
-  // it has about twice the rounding error, and a NaN or an infinity makes NaN of up to 8x8 pixels around it.
-  bool direct;
 } cpukern_conv_params;
 
 // `C[u][b] = alpha * A[u][b] * B[u] + beta * C[u][b]`, for each multi `u` and each batch `b`. Matrices are row-major, and
@@ -248,6 +252,7 @@ typedef struct cpukern_gemm_problem {
   // C's rows, batches and multis may nest in any order, but must not overlap.
   size_t c_batch_stride;
   size_t c_multi_stride;
+  // 1 for a plain product.
   float alpha;
   // If it is 0, C is not read.
   float beta;
@@ -270,6 +275,7 @@ typedef struct cpukern_gemm_kernel {
 
 // Everything about a linear layer but the number of rows. Zero the fields that you do not set.
 //
+// A weight stands for `weight * scale` with 8 bits, and for `(weight - zero_point) * scale` with 4.
 // 4-bit weights are laid out as for ONNX Runtime's MatMulNBits, with `groups = ceil(input_features / group_size)`.
 typedef struct cpukern_linear_params {
   // `sizeof(cpukern_linear_params)`.
@@ -393,6 +399,8 @@ int cpukern_transpose(size_t element_size, const void *input, void *output, size
 //
 // Returns a status: `CPUKERN_ERR_UNSUPPORTED` for types that have no product, and `CPUKERN_ERR_NO_KERNEL` if nothing
 // matches the problem's `method` and `kernel`. C is then untouched.
+//
+// With the environment variable `CPUKERN_VERBOSE=1`, each call prints its shape, kernel, threads and time to `stderr`.
 int cpukern_gemm(const struct cpukern_gemm_problem *problem,
                  const void *a,
                  const void *b,
@@ -488,7 +496,8 @@ const char *cpukern_last_error(void);
 const char *cpukern_version(void);
 
 // The instruction set in use, such as "avx2": the best that the CPU has, capped by the environment variable
-// `CPUKERN_MAX_ISA`. The string is static.
+// `CPUKERN_MAX_ISA`. The names are portable, avx2, avxvnni, avx512, avx512vnni and avx512bf16; on Arm they are portable,
+// neon, dotprod and i8mm. The string is static.
 const char *cpukern_isa(void);
 
 // Sets the most threads that a call on the library's pool uses, the calling thread included, for the whole process.

@@ -10,8 +10,8 @@
 // double, rounded once with ties away from zero, and saturated. With a beta of 0, C is not read. O comes from `oc` as
 // `offsetc` says, and a null `oc` is zero. An array with no elements may be null. C may overlap no input.
 //
-// A refused call writes nothing, and `cpukern_last_error` says why; a function with no status to return also prints that
-// to `stderr`. This header defines the same enums as the engine's `common.h`, so include only one of the two.
+// A refused call writes nothing, and `cpukern_last_error`, in `cpukern.h`, says why; a function with no status to return
+// also prints that to `stderr`. This header defines the same enums as the engine's `common.h`, so include only one of the two.
 
 #ifndef KERNEL_CBLAS_H
 #define KERNEL_CBLAS_H

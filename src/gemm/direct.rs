@@ -183,7 +183,7 @@ impl Direct<'_> {
             // SAFETY: `corner` checked the rows of both matrices, and the scratch was sized for them. The tiles stop at
             // the last column of an output, whose elements are this product's alone.
             unsafe {
-                tiles.run_any(&mut Operands {
+                tiles.run(&mut Operands {
                     group_stride: shape.group_stride,
                     row_terms: if output.is_some() && corrections.per_row_sum != 0 { Some(row_terms) } else { None },
                     ..Operands::new(starts, shape.steps, &right, sums, sums_stride)

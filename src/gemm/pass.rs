@@ -115,7 +115,7 @@ impl<'a> Pass<'a> {
                 };
                 operands.set_lookahead(ahead);
                 // SAFETY: the caller's promise, and that of `Right`.
-                unsafe { tiles.run_any(&mut operands) };
+                unsafe { tiles.run(&mut operands) };
                 operands.advance(ahead);
                 sums = sums.wrapping_add(4 * right.columns);
             }

@@ -226,7 +226,7 @@ impl Task<'_> {
             let (segments, ahead) = (&[position * inputs.position_bytes], self.filters.at(position + 1, 0));
             let operands = Operands::new(&rows[..tiles], steps, &right, self.sums.at(position, 0), self.sums.row_bytes);
             // SAFETY: the plan's kernel is one that the CPU has, and the scratch was sized for the plan.
-            unsafe { kernel.tiles.run_any(&mut Operands { segments, resume, ahead, ahead_step, ..operands }) };
+            unsafe { kernel.tiles.run(&mut Operands { segments, resume, ahead, ahead_step, ..operands }) };
         }
     }
 

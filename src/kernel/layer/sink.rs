@@ -222,13 +222,13 @@ impl<'a> Sink<'a> {
     ) {
         let (simd, lanes) = (values[0][0].simd(), Vector::<S, f32>::LANES);
         let (output, residual) = (self.output.cast::<f32>(), self.residual.cast::<f32>());
-        let last = columns - (WIDTH - 1) * lanes;
+        let in_last = columns - (WIDTH - 1) * lanes;
         let count = |vector: usize, last: usize| if vector + 1 < WIDTH { lanes } else { last };
         // SAFETY: the caller's promise; the residual is as large as the output.
         unsafe {
             update!(values, |_, vector, value| value + channels.read(simd, self.terms.biases.as_ptr(), vector));
             if !residual.is_null() {
-                for_whole_or_part!(last, lanes, |last| unrolled!(row < ROWS => {
+                for_whole_or_part!(in_last, lanes, |last| unrolled!(row < ROWS => {
                     for vector in 0..WIDTH {
                         let source = residual.add(offsets[row] + vector * lanes);
                         let added = Vector::read_first(simd, source, count(vector, last));
@@ -239,7 +239,7 @@ impl<'a> Sink<'a> {
             let [lowest, highest] = self.stages.range;
             // This order of operands lets a NaN through.
             update!(values, |_, _, value| Vector::splat(simd, highest).min(Vector::splat(simd, lowest).max(value)));
-            for_whole_or_part!(last, lanes, |last| unrolled!(row < ROWS => {
+            for_whole_or_part!(in_last, lanes, |last| unrolled!(row < ROWS => {
                 for vector in 0..WIDTH {
                     if row < rows {
                         values[row][vector].write_first(output.add(offsets[row] + vector * lanes), count(vector, last));

@@ -207,23 +207,13 @@ impl Tiles {
         if self.sizes[0][0].is_some() { self.lanes } else { self.width(rows) }
     }
 
-    /// Sums all the columns, for `1..=self.rows` rows.
+    /// Sums all the columns, for any number of rows but 0. It uses up the rows of `operands`.
     ///
     /// # Safety
     /// The CPU must have the instruction, and the operands must be as described, in the formats of these tiles, with
     /// the columns rounded up to a whole vector.
     #[inline(always)]
     pub unsafe fn run(&self, operands: &mut Operands) {
-        // SAFETY: the caller's promise.
-        unsafe { self.run_with_height(operands, operands.rows.len()) }
-    }
-
-    /// As [`Self::run`], for any number of rows but 0. It uses up the rows of `operands`.
-    ///
-    /// # Safety
-    /// As for [`Self::run`].
-    #[inline(always)]
-    pub unsafe fn run_any(&self, operands: &mut Operands) {
         let mut rows = operands.rows;
         loop {
             // The heights are nearly equal, since a tile of one or two rows is slow.
