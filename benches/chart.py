@@ -53,8 +53,7 @@ def draw(ratios: dict[str, list[float]]) -> list[str]:
     bottom, right = TOP + LINE * len(ratios), x_of(TICKS[-1])
     title = "Speed over the fastest peer, on one thread. Bars are geometric means; dots are single shapes."
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 10}" '
-        'font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 10}" style="font:12px sans-serif">',
         '<rect width="100%" height="100%" fill="white"/>',
         text(10, 20, title, 'font-weight="bold"'),
     ]
