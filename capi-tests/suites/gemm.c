@@ -4,7 +4,7 @@
 static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
 
 // Checks the default kernel, packed and not, against the reference. Each other kernel of the same instruction set must
-// give the same bits. Older ones are checked where they are the default.
+// give the same bits. Older ones are checked against the reference.
 static void check_every_route(cpukern_gemm_problem problem) {
   GemmCase test = gemm_case(problem);
   char *first = run_gemm_case(&test, false, NULL), level[32];
@@ -14,10 +14,13 @@ static void check_every_route(cpukern_gemm_problem problem) {
     cpukern_gemm_kernel *kernels = gemm_kernels(&problem, packed, &count);
     snprintf(level, sizeof level, "%.*s", (int)strcspn(kernels[0].name, "_") + 1, kernels[0].name);
     for (size_t i = 0; i < count; i++) {
-      if (!starts_with(kernels[i].name, level)) continue;
       size_t mark = buffer_mark();
       test.problem.kernel = kernels[i].name;
-      CHECK_SAME((char *)run_gemm_case(&test, packed, NULL), first, test.c_bytes);
+      char *got = run_gemm_case(&test, packed, NULL);
+      if (starts_with(kernels[i].name, level))
+        CHECK_SAME(got, first, test.c_bytes);
+      else
+        check_gemm_case(&test, got);
       release_buffers(mark);
     }
   }

@@ -144,7 +144,9 @@ impl Planner<'_> {
         let (best, types) = (self.best(), self.gemm.types);
         let free = !matches!(self.weights, Weights::PackedFor(_));
         let others = kernels(self.level).filter(move |&kernel| {
+            // The packers write whole vectors of the level in use, which would not fit narrower panels.
             free && !ptr::eq(kernel, best.kernel)
+                && kernel.tiles.lanes == best.kernel.tiles.lanes
                 && kernel.summation == types.summation()
                 && kernel.takes(types.a, types.b)
         });
