@@ -22,6 +22,7 @@ const WIDE_ROW: usize = 256;
 const FEW_PIXELS: usize = 128;
 /// With more filters than this for each input plane, a matrix product is faster than a sliding window.
 const MOST_DEPTHWISE_MULTIPLIER: usize = 4;
+const FEWEST_FILTERS_TO_PACK: usize = 16;
 
 /// The checked shape of a convolution.
 #[derive(Clone, Copy, Debug)]
@@ -176,7 +177,9 @@ unsafe impl Right for Patches<'_> {
     fn block(&self, request: &BlockRequest, scratch: &mut [u8]) -> Block {
         let (kernel, depth, columns) = (request.kernel, &request.depth, request.columns.len());
         let (group, outputs) = self.place_of(request);
-        if let Some(block) = kernel.listed.as_ref().and_then(|_| self.listed(request, group, &outputs, scratch)) {
+        // Narrow tiles use too little of each cache line of a plane, so with them packing soon pays.
+        let lists = kernel.listed.is_some() && (kernel.tiles.lanes >= 16 || request.left_rows < FEWEST_FILTERS_TO_PACK);
+        if lists && let Some(block) = self.listed(request, group, &outputs, scratch) {
             return block;
         }
         let (staging, packed) = scratch.split_at_mut(STAGE_BYTES);
