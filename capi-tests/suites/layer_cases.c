@@ -126,11 +126,13 @@ void *run_conv(const cpukern_conv_params *params, const ConvShape *shape, const 
 
 void check_any_conv(void (*check)(ConvShape, cpukern_layout), cpukern_encoding encoding) {
   ConvShape shape = random_wild_conv(LAYER_FEATURES);
-  shape.batch = random_int(1, 2);
+  // A layer is made for one image, so only that decides whether it can be.
+  shape.batch = 1;
   cpukern_conv_params params = conv_params(&shape, random_layout());
   params.input = params.output = encoding;
   params.weights = NOWHERE(1), params.weight_scales = NOWHERE(2), params.bias = NOWHERE(3);
   Demand demand = layer_demand(&shape);
   demand.valid &= shape.in_channels > 0 && shape.out_channels > 0, demand.outputs = 1;
+  shape.batch = random_int(1, 2);
   CHECK_ANY_CALL(demand, check(shape, params.layout), cpukern_conv_create(&params, NOWHERE(4)));
 }
