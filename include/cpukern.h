@@ -340,7 +340,7 @@ int cpukern_convert_tensor(const struct cpukern_convert_tensor_params *params,
                            void *output,
                            const struct cpukern_threads *threads);
 
-// The largest element of each window of `batch` images. Padding is the type's lowest finite value, and NaN is skipped.
+// The largest element of each window of `batch` images. Padding is the type's lowest value, and NaN is skipped.
 // The tensors do not overlap. Returns a status.
 int cpukern_max_pool(const struct cpukern_max_pool_params *params,
                      size_t batch,

@@ -63,7 +63,7 @@ static void check_max_pool(ConvShape shape) {
   describe("%s, layout %d, type %d", conv_text(&shape), p.layout, p.type);
   ConvSizes sizes = conv_sizes(&shape);
   const void *input = random_tensor(encoding, sizes.input, 1);
-  float *want = NEW(float, sizes.output), lowest = p.type == CPUKERN_F32 ? -FLT_MAX : p.type == CPUKERN_I8 ? -128 : 0;
+  float *want = NEW(float, sizes.output), lowest = p.type == CPUKERN_F32 ? -INFINITY : p.type == CPUKERN_I8 ? -128 : 0;
   ref_layer_max_pool(&shape, as_floats(input, encoding, sizes.input), lowest, want);
   void *source = input_in(p.layout, &shape, input, element_size(encoding));
   void *got = new_buffer(sizes.output * element_size(encoding));
@@ -101,6 +101,17 @@ static void check_average(ConvShape shape) {
 }
 
 PROPERTY(global_average_of_random_tensors) { FOR_CASES(200) check_average(random_maps()); }
+
+TEST(a_large_average_does_not_drift) {
+  FOR_CASES(4) {
+    cpukern_global_average_pool_params p = {sizeof p, random_layout(), 700, 1001, random_int(1, 2), FLOATS, FLOATS};
+    describe("%zu channels, layout %d", p.channels, p.layout);
+    float *input = NEW(float, 700 * 1001 * p.channels), *got = NEW(float, p.channels);
+    for (size_t i = 0; i < 700 * 1001 * p.channels; i++) input[i] = 0.1f;
+    CHECK_OK(cpukern_global_average_pool(&p, 1, input, got, NULL));
+    for (size_t i = 0; i < p.channels; i++) CHECK(fabsf(got[i] - 0.1f) < 3e-6f);
+  }
+}
 
 TEST(an_average_does_not_depend_on_its_batch) {
   FOR_CASES(20) {

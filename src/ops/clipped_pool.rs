@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Result, ensure};
 use crate::kernel::window::{
-    FloatOrder, FloatSum, FloatWeights, Keep, Largest, Order, PerArea, Position, Sweep, Winner, slide,
+    FloatOrder, FloatSum, FloatWeights, Keep, Largest, Order, PerArea, Position, Sweep, Winner, slide_without_failing,
 };
 use crate::operand::check_same_length;
 use crate::shape::{Axis, check_length, elements};
@@ -56,9 +56,16 @@ impl<'a> ClippedPool<'a> {
         check_same_length("indices", indices.as_deref().map_or(output.len(), <[_]>::len), "output", output.len())?;
         self.for_each_part(output.len(), |Part { sweep, input, origin, output: range }| {
             let maxima = &mut output[range.clone()];
-            slide(threads, &sweep, &Largest(FloatOrder::<true>), &Keep, input, maxima)?;
-            let Some(indices) = &mut indices else { return Ok(()) };
-            slide(threads, &sweep, &Winner(&sweep), &Position { maxima, origin }, input, &mut indices[range])
+            slide_without_failing(threads, &sweep, &Largest(FloatOrder::<true>::FINITE), &Keep, input, maxima);
+            let Some(indices) = &mut indices else { return };
+            slide_without_failing(
+                threads,
+                &sweep,
+                &Winner(&sweep),
+                &Position { maxima, origin },
+                input,
+                &mut indices[range],
+            )
         })
     }
 
@@ -66,12 +73,19 @@ impl<'a> ClippedPool<'a> {
     pub fn average(&self, output: &mut [f32], threads: Threads) -> Result {
         let sum = FloatSum { weights: FloatWeights::Shared(&1.0), order: Order::Rows, bias: None };
         self.for_each_part(output.len(), |part| {
-            slide(threads, &part.sweep, &sum, &PerArea::new(&part.sweep), part.input, &mut output[part.output])
+            slide_without_failing(
+                threads,
+                &part.sweep,
+                &sum,
+                &PerArea::new(&part.sweep),
+                part.input,
+                &mut output[part.output],
+            )
         })
     }
 
     /// Checks everything, and visits the whole planes, then the whole rows, and then the rest of `count` outputs.
-    fn for_each_part(&self, count: usize, mut visit: impl FnMut(Part<'a>) -> Result) -> Result {
+    fn for_each_part(&self, count: usize, mut visit: impl FnMut(Part<'a>)) -> Result {
         for (name, axis) in [("height", self.y), ("width", self.x)] {
             ensure!(axis.kernel >= 1, "the kernel {name} is 0; it must be at least 1");
             ensure!(axis.stride >= 1, "the stride in {name} is 0; it must be at least 1");
@@ -101,7 +115,7 @@ impl<'a> ClippedPool<'a> {
                 let ((y, skipped), (x, _)) = (self.y.starting_at(first_row), self.x.starting_at(0));
                 let sweep = Sweep { height: y, width: x, output_height, output_width, channels: planes, multiplier: 1 };
                 let origin = skipped * width;
-                visit(Part { sweep, input: &self.input[start + origin..], origin, output })?;
+                visit(Part { sweep, input: &self.input[start + origin..], origin, output });
             }
         }
         Ok(())

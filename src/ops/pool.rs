@@ -49,6 +49,6 @@ impl MaxPoolF32<'_> {
     #[inline]
     pub fn run(&self, output: &mut [f32], threads: Threads) -> Result {
         let sweep = self.shape.sweep(Overhang::Clipped, self.input.len(), output.len())?;
-        slide(threads, &sweep, &Largest(FloatOrder::<true>), &Keep, self.input, output)
+        slide(threads, &sweep, &Largest(FloatOrder::<true>::FINITE), &Keep, self.input, output)
     }
 }

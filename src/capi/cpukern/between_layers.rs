@@ -70,7 +70,7 @@ pub struct cpukern_max_pool_params {
     pub r#type: raw::cpukern_dtype,
 }
 
-/// The largest element of each window of `batch` images. Padding is the type's lowest finite value, and NaN is skipped.
+/// The largest element of each window of `batch` images. Padding is the type's lowest value, and NaN is skipped.
 /// The tensors do not overlap. Returns a status.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cpukern_max_pool(

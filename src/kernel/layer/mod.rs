@@ -18,7 +18,7 @@ pub use abreast::VECTORS_ABREAST;
 pub use dense::{Block, DenseTiles, Pixel, Segment};
 pub use depthwise::DepthwiseTiles;
 pub use narrow::Rescaled;
-pub use pool::{average_bytes, average_floats, largest_of_pixels};
+pub use pool::{MOST_SUMMED_FLOATS, average_bytes, average_floats, average_planes, largest_of_pixels};
 pub use recode::{Dequantize, Quantize, Requantize, convert_in_order};
 pub use residual::Residual;
 pub use rounding::Rounding;

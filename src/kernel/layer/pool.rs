@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Rescaled;
 use crate::error::Result;
-use crate::isa::{Lane, Simd, Vector, with_simd};
+use crate::isa::{Lane, Simd, Vector, vector_bytes, with_simd};
 use crate::kernel::window::{Centred, Narrow, Source, Sweep};
 use crate::shape::Axis;
 use crate::threads::Threads;
@@ -15,6 +15,8 @@ const BYTES_PER_NANO: usize = 128;
 const ABREAST: usize = 4;
 /// So many bytes, less their zero point, sum to 16 bits.
 const PIXELS_IN_A_WORD: usize = 128;
+/// A longer running sum would lose the low bits of what is added to it.
+pub const MOST_SUMMED_FLOATS: usize = 1024;
 const TASKS_PER_WORKER: usize = 4;
 
 /// The largest element of each window, as [`Largest`](crate::kernel::window::Largest) finds it in a plane.
@@ -175,19 +177,41 @@ pub fn average_floats(threads: Threads, [pixels, channels]: [usize; 2], input: &
             let divisor = Vector::splat(simd, pixels as f32);
             let lanes = divisor.lanes().len();
             for (first, output) in share.step_by(ABREAST * lanes).zip(output.chunks_mut(ABREAST * lanes)) {
-                let mut sums = [Vector::zero(simd); ABREAST];
-                for pixel in image.chunks_exact(channels) {
-                    for part in 0..ABREAST {
-                        sums[part] =
-                            sums[part] + Vector::load(simd, pixel.get(first + part * lanes..).unwrap_or_default());
-                    }
-                }
+                let totals = sum_in_blocks(simd, image, channels, first);
                 for (part, output) in output.chunks_mut(lanes).enumerate() {
-                    (sums[part] / divisor).store(output);
+                    (totals[part] / divisor).store(output);
                 }
             }
         })
     })
+}
+
+/// The mean of each plane, for planes that are too large for one running sum.
+pub fn average_planes(threads: Threads, pixels: usize, input: &[f32], output: &mut [f32]) -> Result {
+    for_each_share(threads, pixels, 1, input, output, |plane, _, output| {
+        with_simd!(|simd| {
+            let sums = sum_in_blocks(simd, plane, ABREAST * vector_bytes() / 4, 0);
+            output[0] = ((sums[0] + sums[1]) + (sums[2] + sums[3])).lanes().iter().sum::<f32>() / pixels as f32;
+        })
+    })
+}
+
+/// Sums some vectors of columns, from `first`, over rows of `width`. The last row may be short.
+#[inline(always)]
+fn sum_in_blocks<S: Simd>(simd: S, rows: &[f32], width: usize, first: usize) -> [Vector<S, f32>; ABREAST] {
+    let (mut totals, lanes) = ([Vector::zero(simd); ABREAST], Vector::<S, f32>::LANES);
+    for block in rows.chunks(width.saturating_mul(MOST_SUMMED_FLOATS)) {
+        let mut sums = [Vector::zero(simd); ABREAST];
+        for row in block.chunks(width) {
+            for part in 0..ABREAST {
+                sums[part] = sums[part] + Vector::load(simd, row.get(first + part * lanes..).unwrap_or_default());
+            }
+        }
+        for part in 0..ABREAST {
+            totals[part] = totals[part] + sums[part];
+        }
+    }
+    totals
 }
 
 /// Calls `task(image, channels, their outputs)` so as to cover every channel of every image.

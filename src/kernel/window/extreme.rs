@@ -141,7 +141,7 @@ impl Fold for Winner<'_> {
     const DIRECT_CYCLES: [usize; 2] = [40, 2];
 
     fn source(&self) -> Self::Source {
-        FloatOrder
+        FloatOrder::FINITE
     }
 
     fn rolling_tenths(&self) -> [usize; 3] {

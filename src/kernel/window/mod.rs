@@ -122,6 +122,21 @@ pub fn slide<F: Stackable, E: Finish<F::Output>>(
     })
 }
 
+/// As [`slide`], for an operation of several passes, which must not fail once it has written something. If memory is short,
+/// it takes the route that needs none. The sweep inserts nothing.
+pub fn slide_without_failing<F: Stackable, E: Finish<F::Output>>(
+    threads: Threads,
+    sweep: &Sweep,
+    fold: &F,
+    finish: &E,
+    input: &[Element<F>],
+    output: &mut [F::Output],
+) {
+    if slide(threads, sweep, fold, finish, input, output).is_err() {
+        direct::reduce(sweep, fold, finish, input, 0, output);
+    }
+}
+
 enum Route<'a, F: Stackable> {
     Rolling(Rolling<'a, F>),
     Stacked(Stack<'a>),

@@ -112,9 +112,17 @@ impl Source for Floats {
     }
 }
 
-/// Floats to be compared. Padding is the lowest finite value, and inserted cells are 0.
+/// Floats to be compared. Inserted cells are 0.
 #[derive(Clone, Copy)]
-pub struct FloatOrder<const MERGES: bool = true>;
+pub struct FloatOrder<const MERGES: bool = true> {
+    /// No result is lower.
+    pub padding: f32,
+}
+
+impl<const MERGES: bool> FloatOrder<MERGES> {
+    /// As in bm_native_ref.
+    pub const FINITE: Self = Self { padding: f32::MIN };
+}
 
 impl<const MERGES: bool> Source for FloatOrder<MERGES> {
     type Element = f32;
@@ -123,7 +131,7 @@ impl<const MERGES: bool> Source for FloatOrder<MERGES> {
 
     #[inline(always)]
     fn padding(self) -> f32 {
-        f32::MIN
+        self.padding
     }
 
     /// All ones is a NaN.

@@ -6,7 +6,9 @@ use super::{Encoding, Extent, TensorElement, TensorLayout, TensorOperation, Wind
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::isa::Lane;
-use crate::kernel::layer::{Rescaled, Rounding, Terms, average_bytes, average_floats, largest_of_pixels};
+use crate::kernel::layer::{
+    MOST_SUMMED_FLOATS, Rescaled, Rounding, Terms, average_bytes, average_floats, average_planes, largest_of_pixels,
+};
 use crate::kernel::window::{
     ByteSum, ByteWeights, Centred, FloatOrder, FloatSum, FloatWeights, Keep, Largest, Order, Ranked, Source, Sweep,
     slide,
@@ -17,7 +19,7 @@ use crate::threads::Threads;
 /// The most bytes whose sum is sure to fit 32 bits.
 const MOST_AVERAGED_BYTES: usize = 1 << 23;
 
-/// The largest element of each window. Padding is the type's lowest finite value, and NaN is skipped.
+/// The largest element of each window. Padding is the type's lowest value, and NaN is skipped.
 #[derive(Clone, Copy, Debug)]
 pub struct MaxPool {
     pub layout: TensorLayout,
@@ -66,7 +68,12 @@ impl TensorOperation for MaxPool {
 
     fn run_checked(&self, input: &[u8], output: &mut [u8], threads: Threads) -> Result {
         match self.dtype {
-            DType::F32 => self.pool(FloatOrder::<true>, cast_slice(input), cast_slice_mut(output), threads),
+            DType::F32 => self.pool(
+                FloatOrder::<true> { padding: f32::NEG_INFINITY },
+                cast_slice(input),
+                cast_slice_mut(output),
+                threads,
+            ),
             dtype => self.pool(Ranked::new(dtype == DType::I8, false), input, output, threads),
         }
     }
@@ -120,6 +127,9 @@ impl TensorOperation for GlobalAveragePool {
             let (input, output) = (cast_slice(input), cast_slice_mut(output));
             if self.layout == TensorLayout::Nhwc {
                 return average_floats(threads, [pixels, self.channels], input, output);
+            }
+            if pixels > MOST_SUMMED_FLOATS {
+                return average_planes(threads, pixels, input, output);
             }
             let sum =
                 FloatSum { weights: FloatWeights::Shared(&(1.0 / pixels as f32)), order: Order::Rows, bias: None };
