@@ -202,6 +202,10 @@ TEST(engine_calls_of_other_sizes) {
   if (!scaled_down()) check_product(engine_call(INT8, 51, 64, 8336), 0);
 }
 
+PROPERTY(engine_calls_of_one_row) {
+  FOR_CASES(40) check_product(engine_call(INT8, 1, PICK(32, 64), 16 * random_int(1, one_in(2) ? 40 : 300)), 0);
+}
+
 // All of A, and all of B, are one value.
 static void check_constants(size_t m, size_t k, int a, int b, int offset, int32_t want) {
   for (Weights weights = INT8; weights <= PLAIN; weights++) {
@@ -225,6 +229,7 @@ TEST(known_traps) {
   check_constants(3, 64, -128, -128, 0, 1048576);
   size_t rows[] = {1, 2, 7, scaled_down() ? 13 : 320};
   for (size_t i = 0; i < COUNT_OF(rows); i++) check_constants(rows[i], 7168, 127, -128, 0, -116523008);
+  check_constants(1, 7168, 127, 127, 0, 115612672);
   check_constants(2, 1041, 127, 127, 0, 16790289);
   check_constants(1, 1, -128, -128, -128, 65536);
   // The stored column sums have wrapped at this depth, and the product wraps too.

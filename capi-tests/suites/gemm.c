@@ -71,6 +71,17 @@ PROPERTY(few_rows_by_a_transposed_b) {
   }
 }
 
+// Any rows up to the most that sweep B, over one or several slices of the depth and parts of the columns.
+PROPERTY(few_rows_by_a_wide_b) {
+  FOR_GEMM_TYPES(types) FOR_CASES(3) {
+    size_t m = some(100), n = 127 + some(700), k = 31 + some(4000);
+    while (m * n * k > (scaled_down() ? 1e6 : 12e6)) one_in(2) ? (m = m / 2 + 1) : (k = k / 2 + 1);
+    cpukern_gemm_problem problem = dense_gemm(*types, m, n, k, 1, some(2));
+    if (one_in(3)) problem.transpose_a = true, problem.lda = m;
+    check_every_route(problem);
+  }
+}
+
 PROPERTY(many_small_products) {
   FOR_CASES(8)
   check_every_route(random_gemm(some(9), some(20), some(20), (size_t)random_int(20, 40), (size_t)random_int(20, 40)));

@@ -54,6 +54,11 @@ impl Product<'_> {
             false => LeftRoute::InPlace,
         };
         let (corrections, output) = (Corrections::of(self), self.epilogue.plain_output().map(MatrixMut::matrix));
+        if let Some(right) = self.right.in_place().filter(|_| corrections.per_column_sum == 0)
+            && let Some(sweep) = kernel.sweep(right.dtype(), right.layout(), size.rows)
+        {
+            return self.run_swept(sweep, right, corrections, threads, workers);
+        }
         let can_write = output.is_some()
             && size.depth > 0
             && corrections.per_column_sum == 0

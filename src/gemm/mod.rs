@@ -14,6 +14,7 @@ mod patches;
 mod plan;
 mod right;
 mod stored;
+mod swept;
 mod winograd;
 
 pub use choice::{Shortlist, kernel_for_packing, kernels};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::left::RowShape;
 use super::right::{Block, BlockRequest};
 use crate::dtype::DType;
+use crate::isa::Level;
 use crate::kernel::product::{
     DotOperands, Finish, Kernel, Lookahead, MAX_ROWS, Operands, Panels, Region, Tiles, column_length,
     straighten_columns,
@@ -12,6 +13,8 @@ use crate::kernel::product::{
 
 /// Sums are still in the first-level cache after tiles have read this much of a block.
 const SPAN_BYTES: usize = 32 << 10;
+/// A shorter run would give each stream only a page or two.
+const FEWEST_BYTES_IN_STREAMS: usize = 32 << 10;
 /// Every panel's width divides this.
 const SPAN_UNIT: usize = 64;
 
@@ -74,11 +77,13 @@ impl<'a> Pass<'a> {
         let (tiles, down) = (self.head_tiles, rows.div_ceil(MAX_ROWS));
         let steps = down * columns.div_ceil(tiles.width(rows).min(self.block.head.width)) * self.steps;
         let steps = if self.block.head_transposed { down * columns * self.steps / tiles.width(rows) } else { steps };
-        Lookahead::through(
-            region,
-            steps,
-            tiles.most_ahead(if rows <= 2 * MAX_ROWS { rows.div_ceil(down) } else { rows }),
-        )
+        let most = tiles.most_ahead(if rows <= 2 * MAX_ROWS { rows.div_ceil(down) } else { rows });
+        let waits_for_memory =
+            rows <= MAX_ROWS && !self.block.head_in_place && region.length >= FEWEST_BYTES_IN_STREAMS;
+        if waits_for_memory && region.lines == 1 && self.kernel.level == Level::Avx2 {
+            return Lookahead::in_streams(region.start, region.length, steps, most);
+        }
+        Lookahead::through(region, steps, most)
     }
 
     /// Sums all the columns of the block, or one [span](Self::span) of them.
@@ -114,8 +119,13 @@ impl<'a> Pass<'a> {
                     ..Operands::new(rows, shape.steps, right, sums, target.stride)
                 };
                 operands.set_lookahead(ahead);
+                let sweep = kernel.panel_sweep.filter(|_| std::ptr::eq(tiles, &kernel.tiles));
                 // SAFETY: the caller's promise, and that of `Right`.
-                unsafe { tiles.run(&mut operands) };
+                unsafe {
+                    if !sweep.is_some_and(|sweep| sweep(&operands)) {
+                        tiles.run(&mut operands);
+                    }
+                }
                 operands.advance(ahead);
                 sums = sums.wrapping_add(4 * right.columns);
             }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::kernel::product::sweep::FEWEST_PANEL_ROWS;
 use crate::kernel::product::{Kernel, MAX_ROWS};
 
 /// The most rows that are summed, and handed to the epilogue, at a time.
@@ -14,6 +15,8 @@ const CHUNK_BYTES: usize = 12 << 10;
 const WAITING_SUMS_BYTES: usize = 1 << 20;
 /// Sums that go on after fewer steps are better off in scratch, which is aligned, than in the output.
 const FEWEST_STEPS_IN_OUTPUT: usize = 128;
+/// With more, a chunk of the most rows would not stay in the second-level cache.
+const MOST_SWEPT_STEPS: usize = 512;
 /// A bound on a copy of left rows that serves several blocks of columns.
 const KEPT_SLAB_BYTES: usize = 3 << 19;
 /// The most columns that it serves.
@@ -156,7 +159,9 @@ impl Plan {
         let depth = Cut::new(size.depth, most_depth, if right.depth_unit <= most_depth { right.depth_unit } else { 4 });
         let steps = kernel.steps(depth.longest()).max(1);
         let deep = matches!(right.appetite, Appetite::Deep | Appetite::Stored { .. });
-        let writes_output = can_write && deep && (depth.parts == 1 || steps >= FEWEST_STEPS_IN_OUTPUT);
+        // A sweep wants many rows at a time, and their sums in different sets of the cache.
+        let swept = kernel.panel_sweep.is_some() && deep && size.rows >= FEWEST_PANEL_ROWS && steps <= MOST_SWEPT_STEPS;
+        let writes_output = can_write && deep && !swept && (depth.parts == 1 || steps >= FEWEST_STEPS_IN_OUTPUT);
 
         let most_columns = match right.appetite {
             Appetite::Deep => MOST_DEEP_COLUMNS,
@@ -165,12 +170,15 @@ impl Plan {
         };
         // Few columns are shared among threads evenly, at the price of narrower tiles.
         let unit = if workers > 1 && size.columns < 8 * workers * width { lanes } else { width }.max(right.column_unit);
-        let block_columns = most_columns.min(kernel.block_bytes / (4 * steps)).max(unit);
+        // A sweep reads each block so slowly that it need not stay in the cache, and the rows are copied for fewer blocks.
+        let most_columns = if swept { MOST_DEEP_COLUMNS } else { most_columns.min(kernel.block_bytes / (4 * steps)) };
+        let block_columns = most_columns.max(unit);
         let mut columns = Cut::new(size.columns, block_columns, unit);
 
         let (row_bytes, left_bytes) = (4 * columns.longest().max(64), steps * kernel.left_step_bytes());
         let chunk_bytes = if left == LeftRoute::Chunks { row_bytes.max(left_bytes) } else { row_bytes };
         let chunk_rows = (CHUNK_BYTES / (MAX_ROWS * chunk_bytes) * MAX_ROWS).clamp(MAX_ROWS, MOST_CHUNK_ROWS);
+        let chunk_rows = if swept { MOST_CHUNK_ROWS } else { chunk_rows };
         let waits = depth.parts > 1 && !writes_output;
         let mut most_rows = if waits { WAITING_SUMS_BYTES / row_bytes } else { WAITING_SUMS_BYTES / 256 };
         let mut fetched_rows = chunk_rows;

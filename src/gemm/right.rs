@@ -99,6 +99,11 @@ pub unsafe trait Right: Sync {
         Region::EMPTY
     }
 
+    /// The matrix that it is, if that may be read in place.
+    fn in_place(&self) -> Option<&Matrix<'_>> {
+        None
+    }
+
     /// Writes the sum of each whole column as packed, and returns true, if that is known beforehand.
     fn column_sums(&self, _product: usize, _columns: Range<usize>, _sums: &mut [i32]) -> bool {
         false
@@ -157,6 +162,10 @@ impl<'a> RightMatrix<'a> {
 unsafe impl Right for RightMatrix<'_> {
     fn dtype(&self) -> DType {
         self.matrix.dtype()
+    }
+
+    fn in_place(&self) -> Option<&Matrix<'_>> {
+        self.in_place.then_some(self.matrix)
     }
 
     fn preferences(&self, kernel: &Kernel, left_rows: usize) -> Preferences {

@@ -53,9 +53,10 @@ impl FullyConnectedInt8<'_> {
         let right = Matrix::new(right.bits(), right.dtype(), Layout::dense(depth, columns));
         let Shortlist { packing, narrow } = Shortlist::of(level(), Summation::Integer, left.dtype());
         let direct = rows > 0 && columns > 0 && Direct::fits(packing, size);
+        let swept = !direct && packing.sweep(right.dtype(), right.layout(), rows).is_some();
         // If one tile spans all the rows, packing would not pay.
-        let in_place = narrow.reads_in_place(rows) && (!direct || Direct::reads_in_place(narrow, size));
-        let kernel = if in_place { narrow } else { packing };
+        let in_place = swept || narrow.reads_in_place(rows) && (!direct || Direct::reads_in_place(narrow, size));
+        let kernel = if in_place && !swept { narrow } else { packing };
         if direct {
             let corrections = Corrections::new(kernel, [left.dtype(), right.dtype()], [0; 2], depth);
             let copies_left = !kernel.can_broadcast(left.dtype(), left.layout());

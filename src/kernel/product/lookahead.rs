@@ -84,6 +84,15 @@ impl Lookahead {
         }
     }
 
+    /// As [`Self::through`], for one run of bytes, whose quarters take turns: some memory is that much faster with more streams.
+    #[inline]
+    pub fn in_streams(start: *const u8, length: usize, steps: usize, most: usize) -> Self {
+        let (quarter, stride) = (length / 4, length.div_ceil(steps.max(1)).min(most));
+        // The walk is past this end after its fourth step, and only then.
+        let length = 3 * quarter + 1;
+        Self { next: start, step: quarter, turn: Turn { end: start.addr().wrapping_add(length), length, stride } }
+    }
+
     /// Asks for so many cache lines, and takes one step.
     #[inline(always)]
     pub fn fetch(&mut self, cache_lines: usize) {

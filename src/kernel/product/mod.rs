@@ -17,7 +17,10 @@ mod pack_rows;
 mod pack_summed;
 mod reach;
 mod row_sums;
+#[cfg(target_arch = "x86_64")]
+pub mod split_left;
 mod squares;
+pub mod sweep;
 mod table;
 mod tile;
 mod transposed;

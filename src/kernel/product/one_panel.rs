@@ -121,6 +121,7 @@ impl PanelKernel {
 const PORTABLE: PanelKernel =
     PanelKernel::new::<crate::isa::mac::WordPairs<crate::isa::native::Baseline>, WIDENED>(Level::Portable);
 
+/// AVX2 alone has loops of its own, which need no tiles.
 #[cfg(target_arch = "x86_64")]
 static KERNELS: &[PanelKernel] = {
     use crate::isa::mac::WordPairs;
@@ -130,7 +131,6 @@ static KERNELS: &[PanelKernel] = {
         PanelKernel::new::<Vnni<Avx512, LEFT_RAISED>, RAISED>(Level::Avx512Vnni),
         PanelKernel::new::<WordPairs<Avx512>, WIDENED>(Level::Avx512),
         PanelKernel::new::<Vnni<Avx2, LEFT_RAISED>, RAISED>(Level::AvxVnni),
-        PanelKernel::new::<WordPairs<Avx2>, WIDENED>(Level::Avx2),
         PORTABLE,
     ]
 };

@@ -1,8 +1,15 @@
 //! What a kernel can take, and what it can read as it lies.
 
+use super::sweep::{self, Sweep};
 use super::{Format, Kernel, MAX_ROWS, Panels, Tiles};
 use crate::dtype::DType;
 use crate::view::Layout;
+
+/// A narrower or shallower matrix does not repay a sweep's traffic in sums and left groups.
+const FEWEST_SWEPT_COLUMNS: usize = 128;
+const LEAST_SWEPT_DEPTH: usize = 32;
+/// Packing a larger matrix waits for memory, and so takes more rows to pay.
+const MOST_CHEAPLY_PACKED_BYTES: usize = 6 << 20;
 
 impl Kernel {
     /// Whether it can multiply these types.
@@ -28,6 +35,16 @@ impl Kernel {
             Some(tiles) if self.right.size() == dtype.size() && rows.min(MAX_ROWS) <= tiles.rows => Some(tiles),
             _ => None,
         }
+    }
+
+    /// The sweep that suits such a right operand, for a product with this many rows.
+    #[inline]
+    pub fn sweep(&self, dtype: DType, layout: &Layout, rows: usize) -> Option<Sweep> {
+        let large = layout.columns >= FEWEST_SWEPT_COLUMNS && layout.rows >= LEAST_SWEPT_DEPTH;
+        let bytes = layout.rows.saturating_mul(layout.columns).saturating_mul(dtype.size());
+        let most_rows = if bytes > MOST_CHEAPLY_PACKED_BYTES { sweep::MOST_ROWS } else { sweep::MOST_ROWS / 2 };
+        let sweeps = if large && !layout.transposed && rows <= most_rows { self.sweeps } else { &[] };
+        sweeps.iter().find(|(read, _)| *read == dtype).map(|(_, sweep)| *sweep)
     }
 
     /// Whether packing only moves rows, so that the tiles work no harder in place.

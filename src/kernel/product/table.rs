@@ -5,6 +5,7 @@ use half::{bf16, f16};
 use super::conversion::{ToF32, Unchanged};
 use super::dots::dots;
 use super::feed::{ByteRows, Feed, FloatRows, HalfRows, Listed, Plain};
+use super::sweep::{PanelSweep, Sweep, sweep};
 use super::transposed::InOrder;
 use super::{Dots, FinishingTiles, Format, Tiles};
 use crate::dtype::DType;
@@ -40,6 +41,10 @@ pub struct Kernel {
     pub ragged: bool,
     /// For a right operand that is a transposed matrix of one of these types, read in place.
     pub transposed: &'static [(DType, Tiles)],
+    /// For a wide matrix of one of these types, read in place by few rows.
+    pub sweeps: &'static [(DType, Sweep)],
+    /// For a packed right operand that many rows pass.
+    pub panel_sweep: Option<PanelSweep>,
     /// For a right operand that is a [list of rows](Listed).
     pub listed: Option<(Tiles, FinishingTiles)>,
     /// For a packed right operand, in the kernels that raw-weight convolutions take.
@@ -74,6 +79,8 @@ impl Kernel {
             in_place: None,
             ragged: false,
             transposed: &[],
+            sweeps: &[],
+            panel_sweep: None,
             listed: None,
             finishing: None,
             dots: None,
@@ -111,6 +118,11 @@ impl Kernel {
         Self { transposed, ..self }
     }
 
+    /// Sweeps are for AVX2: with more registers, tiles are wide enough to read whole cache lines at their pace.
+    const fn sweeping<S: Simd>(self, sweeps: &'static [(DType, Sweep)]) -> Self {
+        if S::BYTES == 32 { Self { sweeps, ..self } } else { self }
+    }
+
     /// Whether it can read an ordinary matrix in place, in one pass, for a product with this many rows.
     #[inline]
     pub fn reads_in_place(&self, rows: usize) -> bool {
@@ -141,15 +153,25 @@ const fn fused_kernel<M: Mac, Packed: Feed, InPlace: Feed>(level: Level, name: &
 const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
     use Format::*;
     [
-        fused_kernel::<Fused<S>, Plain, FloatRows>(level, "f32_fma", F32).reading_transposed(
-            const {
-                &[
-                    (DType::F32, Tiles::transposed::<InOrder<Fused<S>, Unchanged<u32>>>()),
-                    (DType::F16, Tiles::transposed::<InOrder<Fused<S>, ToF32<f16>>>()),
-                    (DType::Bf16, Tiles::transposed::<InOrder<Fused<S>, ToF32<bf16>>>()),
-                ]
-            },
-        ),
+        fused_kernel::<Fused<S>, Plain, FloatRows>(level, "f32_fma", F32)
+            .reading_transposed(
+                const {
+                    &[
+                        (DType::F32, Tiles::transposed::<InOrder<Fused<S>, Unchanged<u32>>>()),
+                        (DType::F16, Tiles::transposed::<InOrder<Fused<S>, ToF32<f16>>>()),
+                        (DType::Bf16, Tiles::transposed::<InOrder<Fused<S>, ToF32<bf16>>>()),
+                    ]
+                },
+            )
+            .sweeping::<S>(
+                const {
+                    &[
+                        (DType::F32, sweep::<Fused<S>, Unchanged<u32>> as Sweep),
+                        (DType::F16, sweep::<Fused<S>, ToF32<f16>>),
+                        (DType::Bf16, sweep::<Fused<S>, ToF32<bf16>>),
+                    ]
+                },
+            ),
         fused_kernel::<FusedWidened<S>, HalfRows<f16>, HalfRows<f16>>(level, "f16_widened", F16Rows),
         fused_kernel::<FusedWidened<S>, HalfRows<bf16>, HalfRows<bf16>>(level, "bf16_widened", Bf16Rows),
         Kernel {
@@ -166,7 +188,7 @@ const fn float_kernels<S: Simd>(level: Level) -> [Kernel; 4] {
 
 /// The same for integers.
 #[cfg(not(target_arch = "aarch64"))]
-const fn word_kernels<S: Simd>(level: Level) -> [Kernel; 2] {
+const fn word_kernels<S: Simd>(level: Level, panel_sweep: Option<PanelSweep>) -> [Kernel; 2] {
     use super::conversion::Widened;
     use super::feed::EvenOdd;
     use super::transposed::AnyOrder;
@@ -182,9 +204,20 @@ const fn word_kernels<S: Simd>(level: Level) -> [Kernel; 2] {
                         (DType::U8, Tiles::transposed::<AnyOrder<WordPairs<S>, Widened<u8>>>()),
                     ]
                 },
+            )
+            .sweeping::<S>(
+                const {
+                    &[
+                        (DType::I8, sweep::<WordPairs<S>, Widened<i8>> as Sweep),
+                        (DType::U8, sweep::<WordPairs<S>, Widened<u8>>),
+                    ]
+                },
             ),
-        Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
-            .reading_bytes_in_place::<WordPairs<S>, EvenOdd<ByteRows>>(),
+        Kernel {
+            panel_sweep,
+            ..Kernel::new(level, "s8_widened", [I16EvenOdd, I8], Tiles::of::<WordPairs<S>, EvenOdd<Plain>>(), 9)
+                .reading_bytes_in_place::<WordPairs<S>, EvenOdd<ByteRows>>()
+        },
     ]
 }
 
@@ -196,6 +229,7 @@ mod x86 {
     use crate::isa::native::{Avx2, Avx512};
     use crate::kernel::product::conversion::Flipped;
     use crate::kernel::product::feed::{PairRows, Streamed};
+    use crate::kernel::product::sweep::panel::sweep_panels;
     use crate::kernel::product::transposed::AnyOrder;
 
     const fn byte_kernel<M: Mac<Sum = i32>>(level: Level, name: &'static str, formats: [Format; 2]) -> Kernel {
@@ -244,12 +278,12 @@ mod x86 {
         }],
         &vnni_kernels!(Avx512, Level::Avx512Vnni),
         &float_kernels::<Avx512>(Level::Avx512),
-        &word_kernels::<Avx512>(Level::Avx512),
+        &word_kernels::<Avx512>(Level::Avx512, None),
         &vnni_kernels!(Avx2, Level::AvxVnni),
         &float_kernels::<Avx2>(Level::Avx2),
-        &word_kernels::<Avx2>(Level::Avx2),
+        &word_kernels::<Avx2>(Level::Avx2, Some(sweep_panels)),
         &float_kernels::<Baseline>(Level::Portable),
-        &word_kernels::<Baseline>(Level::Portable),
+        &word_kernels::<Baseline>(Level::Portable, None),
     ];
 }
 
@@ -322,4 +356,4 @@ pub use arm::KERNELS;
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub static KERNELS: &[&[Kernel]] =
-    &[&float_kernels::<Baseline>(Level::Portable), &word_kernels::<Baseline>(Level::Portable)];
+    &[&float_kernels::<Baseline>(Level::Portable), &word_kernels::<Baseline>(Level::Portable, None)];

@@ -118,6 +118,9 @@ impl<M: Mac, C: Conversion + Default + 'static> Strip for InOrder<M, C> {
         // SAFETY: the caller's promise; no vector reaches past the strip.
         unsafe {
             let (simd, lanes) = (M::Simd::assume(), Groups::<M::Simd>::LANES);
+            if const { M::Simd::BYTES == 32 } {
+                return add_in_registers::<M, C, ROWS>(simd, rows, columns, count, steps, sums);
+            }
             let width = const { widest::<M>(ROWS) }.min(STRIP_COLUMNS / lanes);
             let mut squares = [[Groups::zero(simd); MAX_WIDTH]; 16];
             for first in (0..count).step_by(width * lanes) {
@@ -150,6 +153,85 @@ impl<M: Mac, C: Conversion + Default + 'static> Strip for InOrder<M, C> {
                     }
                 }
             }
+        }
+    }
+}
+
+/// As [`InOrder`], with one square at a time, which never leaves the registers. Each column is a stream that the hardware
+/// prefetches, and no more than the cache has ways are read at once, unless a single row would wait for its own sums.
+#[inline(always)]
+unsafe fn add_in_registers<M: Mac, C: Conversion + Default, const ROWS: usize>(
+    simd: M::Simd,
+    rows: [*const u8; ROWS],
+    columns: &[*const u8; STRIP_COLUMNS],
+    count: usize,
+    steps: usize,
+    sums: &mut [[M::Sum; STRIP_COLUMNS]; ROWS],
+) {
+    let (lanes, width) = (Groups::<M::Simd>::LANES, if ROWS == 1 { 2 } else { 1 });
+    let (group, line_steps) = (4 / size_of::<C::To>(), 16 * size_of::<C::To>() / size_of::<C::From>());
+    // A loop would not be unrolled, and the totals would then be in memory.
+    macro_rules! for_each_vector {
+        (|$vector:ident| $body:block) => {
+            let $vector = 0;
+            $body
+            if const { ROWS == 1 } {
+                let $vector = 1;
+                $body
+            }
+        };
+    }
+    // SAFETY: the promise made to `Strip::add`; no vector reaches past the strip.
+    unsafe {
+        for first in (0..count).step_by(width * lanes) {
+            let (mut totals, mut done) = ([[Vector::zero(simd); ROWS]; 2], 0);
+            for vector in 0..width {
+                for row in 0..ROWS {
+                    totals[vector][row] = Vector::read(simd, sums[row].as_ptr().add(first + vector * lanes));
+                }
+            }
+            macro_rules! add_square {
+                ($vector:expr, $done:expr, $steps:expr) => {
+                    let (columns, mut square) =
+                        (columns.get_unchecked(first + $vector * lanes..), [Groups::zero(simd); 16]);
+                    transpose_square(
+                        simd,
+                        #[inline(always)]
+                        |index| {
+                            let source = columns.get_unchecked(index).cast::<C::From>().add($done * group);
+                            C::default().read(simd, source, $steps * group)
+                        },
+                        #[inline(always)]
+                        |step, groups| square[step] = groups,
+                    );
+                    for step in 0..$steps {
+                        for row in 0..ROWS {
+                            let left = M::read_left(simd, rows[row].add(4 * ($done + step)));
+                            totals[$vector][row] = M::accumulate(totals[$vector][row], left, square[step]);
+                        }
+                    }
+                };
+            }
+            while done + lanes <= steps {
+                // A cache line is read to its end before other columns can evict it.
+                let end = (done + line_steps).min(steps - steps % lanes);
+                for_each_vector!(|vector| {
+                    let mut step = done;
+                    while step < end {
+                        add_square!(vector, step, lanes);
+                        step += lanes;
+                    }
+                });
+                done = end;
+            }
+            for_each_vector!(|vector| {
+                if done < steps {
+                    add_square!(vector, done, (steps - done) % lanes);
+                }
+                for row in 0..ROWS {
+                    totals[vector][row].write(sums[row].as_mut_ptr().add(first + vector * lanes));
+                }
+            });
         }
     }
 }

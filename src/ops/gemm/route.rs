@@ -176,7 +176,7 @@ impl Planner<'_> {
     fn best(&self) -> Route {
         self.best_if_direct().unwrap_or_else(|| {
             let Shortlist { packing, narrow } = self.shortlist();
-            let kernel = if self.prefers_in_place(narrow, false) { narrow } else { packing };
+            let kernel = if !self.sweeps(packing) && self.prefers_in_place(narrow, false) { narrow } else { packing };
             self.route(kernel, self.best_packing(kernel, false), false)
         })
     }
@@ -204,14 +204,23 @@ impl Planner<'_> {
         let most_rows = match kernel.packs_as_rows() {
             true if direct => usize::MAX,
             _ if direct => MAX_ROWS,
+            _ if self.sweeps(kernel) => return true,
             _ if b.transposed && kernel.summation == Summation::Integer => 4 * MAX_ROWS,
-            // Floats are transposed either way, so reading them in place only hides the wait for memory.
+            // These tiles transpose in registers, which costs less than packing does.
+            _ if b.transposed && kernel.level == Level::Avx2 => MAX_ROWS,
+            // Other floats are transposed into memory either way, so reading them in place only hides the wait for memory.
             _ if b.transposed && self.b_bytes() > MOST_NEAR_BYTES => MAX_ROWS / 2,
             _ if b.transposed => return false,
             true => 3 * MAX_ROWS,
             false => MAX_ROWS,
         };
         self.shape.size.rows <= most_rows && self.reads_in_place(kernel, b, direct)
+    }
+
+    fn sweeps(&self, kernel: &Kernel) -> bool {
+        let Weights::Ordinary(b) = self.weights else { return false };
+        kernel.sweep(self.gemm.types.b, b, self.shape.size.rows).is_some()
+            && self.corrections(kernel).per_column_sum == 0
     }
 
     fn b_bytes(&self) -> usize {
@@ -227,6 +236,7 @@ impl Planner<'_> {
         // The tiles for a transposed B take only contiguous rows.
         let rows_suit = !self.shape.a.transposed && self.corrections(kernel).per_column_sum == 0;
         kernel.in_place_tiles(dtype, b.transposed, size.rows).is_some() && (!b.transposed || rows_suit)
+            || self.sweeps(kernel)
     }
 
     #[inline(always)]

@@ -4,6 +4,9 @@
 //! The first rows therefore go through the weights in slices that fit the first-level cache, and prefetch the next slice
 //! meanwhile. Later rows find the weights in the second level, and keep their sums in registers for the whole depth.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+
 use std::ops::Range;
 
 use super::StoredInt8;
@@ -46,7 +49,7 @@ struct Call<'a> {
 
 impl StoredInt8<'_> {
     /// What [`Self::multiply_one_panel`] needs.
-    pub const SCRATCH_BYTES: usize = BLOCK_ROWS * 4 * Self::PANEL_COLUMNS + MOST_ROWS * WIDENED_ROW_BYTES;
+    pub const SCRATCH_BYTES: usize = BLOCK_ROWS * 4 * Self::PANEL_COLUMNS + BLOCK_ROWS * WIDENED_ROW_BYTES;
 
     /// Sets the i32 `output` to `left` times the weights.
     ///
@@ -118,6 +121,11 @@ impl<'a> Call<'a> {
     }
 
     fn run(&self, scratch: &mut [u8]) {
+        #[cfg(target_arch = "x86_64")]
+        if level() == crate::isa::Level::Avx2 {
+            // SAFETY: that is this CPU's level.
+            return unsafe { self.run_with_avx2(scratch) };
+        }
         let scratch = &mut scratch[..StoredInt8::SCRATCH_BYTES];
         let step_bytes = 4 * self.columns;
         let most_steps = if self.kernel.left == Format::I8 { self.steps } else { WIDENED_STEPS };
