@@ -15,7 +15,9 @@ const CHUNK_BYTES: usize = 12 << 10;
 const WAITING_SUMS_BYTES: usize = 1 << 20;
 /// Sums that go on after fewer steps are better off in scratch, which is aligned, than in the output.
 const FEWEST_STEPS_IN_OUTPUT: usize = 128;
-/// With more, a chunk of the most rows would not stay in the second-level cache.
+/// Each may have a page of its own, and with more the first-level TLB would not hold those and the sums'.
+const SWEPT_CHUNK_ROWS: usize = 5 * MAX_ROWS;
+/// With more, such a chunk would not stay in the second-level cache.
 const MOST_SWEPT_STEPS: usize = 512;
 /// A bound on a copy of left rows that serves several blocks of columns.
 const KEPT_SLAB_BYTES: usize = 3 << 19;
@@ -178,7 +180,7 @@ impl Plan {
         let (row_bytes, left_bytes) = (4 * columns.longest().max(64), steps * kernel.left_step_bytes());
         let chunk_bytes = if left == LeftRoute::Chunks { row_bytes.max(left_bytes) } else { row_bytes };
         let chunk_rows = (CHUNK_BYTES / (MAX_ROWS * chunk_bytes) * MAX_ROWS).clamp(MAX_ROWS, MOST_CHUNK_ROWS);
-        let chunk_rows = if swept { MOST_CHUNK_ROWS } else { chunk_rows };
+        let chunk_rows = if swept { SWEPT_CHUNK_ROWS } else { chunk_rows };
         let waits = depth.parts > 1 && !writes_output;
         let mut most_rows = if waits { WAITING_SUMS_BYTES / row_bytes } else { WAITING_SUMS_BYTES / 256 };
         let mut fetched_rows = chunk_rows;
