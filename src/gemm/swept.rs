@@ -17,6 +17,7 @@ use crate::view::Matrix;
 const MOST_DEPTH: usize = 64 * DEPTH_UNIT;
 /// They may lie in the second-level cache, which costs less than short runs of the right operand do.
 const MOST_SUMS: usize = 32 << 10;
+const OVERRUN_ROWS: usize = 16;
 /// A cache line of bytes.
 const COLUMN_UNIT: usize = 64;
 
@@ -31,7 +32,9 @@ impl Product<'_> {
         workers: usize,
     ) -> Result {
         let Self { kernel, size: Size { count, rows, columns, depth }, left, epilogue, .. } = *self;
-        let mut parts = Cut::new(columns, MOST_SUMS / rows, COLUMN_UNIT);
+        // Few columns are shared evenly, at the price of cache lines that two tasks read.
+        let unit = if columns < 4 * workers * COLUMN_UNIT { COLUMN_UNIT / 4 } else { COLUMN_UNIT };
+        let mut parts = Cut::new(columns, MOST_SUMS / rows, unit);
         while !(count * parts.parts).is_multiple_of(workers) && parts.can_be_finer() {
             parts.parts += 1;
         }
@@ -41,8 +44,10 @@ impl Product<'_> {
         let sums_bytes = 4 * (rows * stride + Sums::SLACK);
         let left_bytes =
             if left.packs(kernel) { slab_rows(rows) * packed_row_bytes(kernel, slices.longest()) } else { 0 };
+        // The hardware prefetches past the last row of sums, and must not take away those of the next worker.
+        let gap = if workers > 1 { 4 * stride * rows.min(OVERRUN_ROWS) } else { 0 };
 
-        threads.for_each(workers, count * parts.parts, sums_bytes + left_bytes, |task, scratch| {
+        threads.for_each(workers, count * parts.parts, sums_bytes + left_bytes + gap, |task, scratch| {
             let (product, columns) = (task / parts.parts, parts.part(task % parts.parts));
             let (sums, copies) = scratch.split_at_mut(sums_bytes);
             sums.fill(0);

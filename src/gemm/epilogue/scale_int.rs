@@ -58,12 +58,21 @@ impl ScaleInts<'_> {
         };
         let reads_output = self.beta != 0.0;
         let dtype = if unsigned { DType::U32 } else { DType::I32 };
-        for row in sums.rows_into_any_layout::<S, i32>(simd, &self.output, dtype) {
+        for mut row in sums.rows_into_any_layout::<S, i32>(simd, &self.output, dtype) {
             let row_offset = match self.offset {
                 OutputOffset::Fixed(offset) => offset,
                 OutputOffset::PerRow(offsets) => offsets[row.number],
                 OutputOffset::PerColumn(_) => 0,
             };
+            if PLAIN && !reads_output && per_column.is_none() {
+                // The usual case, which the branches of the other loop would slow to half.
+                row.term = row.term.wrapping_add(row_offset);
+                // SAFETY: `count` outputs from this column are the row's, and the caller's alone.
+                for_each_run!(sums.columns.len(), Vector::<S, i32>::LANES, |column, count| unsafe {
+                    row.integers(column).write_first(row.outputs.add(column), count)
+                });
+                continue;
+            }
             // SAFETY: `count` outputs from this column are the row's, and the caller's alone; so many offsets are left.
             for_each_run!(sums.columns.len(), Vector::<S, i32>::LANES, |column, count| unsafe {
                 let (values, outputs) = (row.integers(column), row.outputs.add(column * spacing));

@@ -130,15 +130,15 @@ unsafe fn sweep_band<M: Mac, C: Conversion + Default>(
         Passing { count: left.len(), left: left.as_ptr().cast(), left_stride: 4 * MOST_STEPS, sums, sums_stride };
     let (whole, mut column) = (if depth == band_rows { columns - columns % width } else { 0 }, 0);
     // From the last columns, prefetching goes on at the start of the next band.
-    let turn = (line.wrapping_mul(band_rows).wrapping_add(AHEAD_COLUMNS * size))
-        .wrapping_sub((columns * size).next_multiple_of(64));
+    let row_bytes = (columns * size).next_multiple_of(64);
+    let distance = row_bytes.min(AHEAD_COLUMNS * size);
+    let turn = line.wrapping_mul(band_rows).wrapping_sub(row_bytes - distance);
     // SAFETY: the caller vouches for the band and the sums.
     unsafe {
         while column < whole {
             let source = band.add(column * size);
             if (column * size).is_multiple_of(64) {
-                let ahead =
-                    source.wrapping_add(if column + AHEAD_COLUMNS < columns { AHEAD_COLUMNS * size } else { turn });
+                let ahead = source.wrapping_add(if column * size + distance < row_bytes { distance } else { turn });
                 (0..band_rows).for_each(|row| prefetch(ahead.wrapping_add(row * line)));
             }
             let mut piece = [[Vector::zero(simd); 2]; MOST_STEPS];
