@@ -71,9 +71,18 @@ impl Product<'_> {
             plan.finish_in_registers(kernel);
         }
         let job = Job::new(self, plan, corrections, output.filter(|_| plan.writes_output), left != LeftRoute::InPlace);
-        threads.for_each(workers, plan.tasks(size.count), job.scratch_bytes.iter().sum(), |task, scratch| {
-            job.run_task(task, scratch)
-        })
+        // The hardware prefetches past a sweep's last left row, and must not take away the next worker's sums.
+        let gap = if plan.swept && workers > 1 {
+            MOST_CHUNK_ROWS * packed_row_bytes(kernel, plan.depth.longest())
+        } else {
+            0
+        };
+        threads.for_each(
+            workers,
+            plan.tasks(size.count),
+            job.scratch_bytes.iter().sum::<usize>() + gap,
+            |task, scratch| job.run_task(task, scratch),
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::product::sweep::FEWEST_PANEL_ROWS;
+use crate::kernel::product::sweep::panels_pay;
 use crate::kernel::product::{Kernel, MAX_ROWS};
 
 /// The most rows that are summed, and handed to the epilogue, at a time.
@@ -135,6 +135,8 @@ pub struct Plan {
     fetched_rows: usize,
     /// Whether the tiles sum straight into the output.
     pub writes_output: bool,
+    /// Whether it is cut for the kernel's sweep of panels.
+    pub swept: bool,
     /// Whether most sums skip the epilogue, whose work the tiles do.
     pub finishes_in_registers: bool,
 }
@@ -162,7 +164,7 @@ impl Plan {
         let steps = kernel.steps(depth.longest()).max(1);
         let deep = matches!(right.appetite, Appetite::Deep | Appetite::Stored { .. });
         // A sweep wants many rows at a time, and their sums in different sets of the cache.
-        let swept = kernel.panel_sweep.is_some() && deep && size.rows >= FEWEST_PANEL_ROWS && steps <= MOST_SWEPT_STEPS;
+        let swept = kernel.panel_sweep.is_some() && deep && panels_pay(size.rows, steps) && steps <= MOST_SWEPT_STEPS;
         let writes_output = can_write && deep && !swept && (depth.parts == 1 || steps >= FEWEST_STEPS_IN_OUTPUT);
 
         let most_columns = match right.appetite {
@@ -202,6 +204,7 @@ impl Plan {
             chunk_rows,
             fetched_rows,
             writes_output,
+            swept,
             finishes_in_registers: false,
         };
         if workers > 1 {

@@ -17,7 +17,6 @@ use crate::view::Matrix;
 const MOST_DEPTH: usize = 64 * DEPTH_UNIT;
 /// They may lie in the second-level cache, which costs less than short runs of the right operand do.
 const MOST_SUMS: usize = 32 << 10;
-const OVERRUN_ROWS: usize = 16;
 /// A cache line of bytes.
 const COLUMN_UNIT: usize = 64;
 
@@ -42,10 +41,10 @@ impl Product<'_> {
         // An odd number of cache lines spreads the rows over the cache's sets.
         let stride = (parts.longest().div_ceil(16) | 1) * 16;
         let sums_bytes = 4 * (rows * stride + Sums::SLACK);
-        let left_bytes =
-            if left.packs(kernel) { slab_rows(rows) * packed_row_bytes(kernel, slices.longest()) } else { 0 };
-        // The hardware prefetches past the last row of sums, and must not take away those of the next worker.
-        let gap = if workers > 1 { 4 * stride * rows.min(OVERRUN_ROWS) } else { 0 };
+        let copy_stride = if left.packs(kernel) { packed_row_bytes(kernel, slices.longest()) } else { 0 };
+        let left_bytes = slab_rows(rows) * copy_stride;
+        // The hardware prefetches past the last row of either, and must not take away the next worker's sums.
+        let gap = if workers > 1 { rows * copy_stride.max(4 * stride) } else { 0 };
 
         threads.for_each(workers, count * parts.parts, sums_bytes + left_bytes + gap, |task, scratch| {
             let (product, columns) = (task / parts.parts, parts.part(task % parts.parts));

@@ -12,8 +12,11 @@ use super::Operands;
 use crate::isa::Vector;
 use crate::isa::mac::{Groups, Mac};
 
-/// Fewer rows are better off in a tile.
-pub const FEWEST_PANEL_ROWS: usize = 3;
+/// Whether sweeping packed panels pays. With fewer rows or steps, a tile's sums that stay in registers count for more.
+#[inline]
+pub fn panels_pay(rows: usize, steps: usize) -> bool {
+    rows >= 3 && steps >= 16
+}
 
 /// Does the work of a kernel's tiles for packed panels and returns true, unless the operands do not suit it.
 ///

@@ -1,6 +1,6 @@
 //! Sweeps of narrow panels of signed bytes, which are widened once for all the rows.
 
-use super::{FEWEST_PANEL_ROWS, Passing};
+use super::{Passing, panels_pay};
 use crate::isa::mac::{Groups, WordPairs};
 use crate::isa::native::Avx2;
 use crate::isa::{Simd, Vector, prefetch};
@@ -16,7 +16,7 @@ pub(in crate::kernel::product) unsafe fn sweep_panels(operands: &Operands) -> bo
     let Operands { rows, steps, right, sums, sums_stride, .. } = *operands;
     let plain = operands.group_stride == 4 && operands.segments == [0] && operands.row_terms.is_none();
     let whole = steps.is_multiple_of(BAND_STEPS) && right.columns.is_multiple_of(PIECE_COLUMNS);
-    if !plain || !whole || right.width < PIECE_COLUMNS || rows.len() < FEWEST_PANEL_ROWS {
+    if !plain || !whole || right.width < PIECE_COLUMNS || !panels_pay(rows.len(), steps) {
         return false;
     }
     let left_stride = rows[1].addr().wrapping_sub(rows[0].addr());
