@@ -71,7 +71,7 @@ PROPERTY(few_rows_by_a_transposed_b) {
   }
 }
 
-// Any rows up to the most that sweep B, over one or several slices of the depth and parts of the columns.
+// With AVX2 these sweep B, over one or several slices of the depth and parts of the columns.
 PROPERTY(few_rows_by_a_wide_b) {
   FOR_GEMM_TYPES(types) FOR_CASES(3) {
     size_t m = some(100), n = 127 + some(700), k = 31 + some(4000);
@@ -80,6 +80,13 @@ PROPERTY(few_rows_by_a_wide_b) {
     if (one_in(3)) problem.transpose_a = true, problem.lda = m;
     check_every_route(problem);
   }
+}
+
+// So large a B is swept by twice as many rows.
+TEST(many_rows_by_a_distant_b) {
+  if (scaled_down()) skip("too slow for an emulator");
+  GemmCase test = gemm_case(dense_gemm(GEMM_F32, (size_t)random_int(90, 96), 1000 + some(30), 1600 + some(30), 1, 1));
+  check_gemm_case(&test, run_gemm_case(&test, false, NULL));
 }
 
 PROPERTY(many_small_products) {
