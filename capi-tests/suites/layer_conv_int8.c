@@ -3,7 +3,13 @@
 
 static const cpukern_encoding PLAIN_U8 = {CPUKERN_U8, 1, 0}, PLAIN_I8 = {CPUKERN_I8, 1, 0};
 
-static void check_case(ConvShape shape, cpukern_layout layout) {
+// Makes all but about one byte in `rarity` small, as in a trained network. With its top bit flipped a byte is unsigned.
+static void quieten(int8_t *bytes, size_t count, int rarity, int flip, int lowest) {
+  for (size_t i = 0; i < count; i++)
+    bytes[i] = (int8_t)(flip ^ (one_in(rarity) ? PICK(255, 255, 128, 127, 129, 200) : lowest + (bytes[i] & 63)));
+}
+
+static void check_values(ConvShape shape, cpukern_layout layout, bool quiet) {
   ConvSizes sizes = conv_sizes(&shape);
   cpukern_conv_params params = conv_params(&shape, layout);
   params.input = random_encoding(), params.output = random_encoding();
@@ -27,6 +33,10 @@ static void check_case(ConvShape shape, cpukern_layout layout) {
     scales[i] = multiplier * params.output.scale / params.input.scale;
   }
   int8_t *input = RANDOM(int8_t, sizes.input), *weights = RANDOM(int8_t, sizes.weights);
+  if (quiet) {
+    quieten(input, sizes.input, PICK(2, 30, 300, 3000), params.input.type == CPUKERN_I8 ? 128 : 0, 0);
+    quieten(weights, sizes.weights, PICK(2, 10, 30, 100), 0, -32);
+  }
   int8_t *residual = params.residual.scale && !one_in(5) ? RANDOM(int8_t, sizes.output) : NULL;
   params.weights = weights, params.weight_scales = scales, params.bias = bias;
   describe("%s, layout %d, types %d to %d, residual %d", conv_text(&shape), layout, params.input.type,
@@ -45,6 +55,8 @@ static void check_case(ConvShape shape, cpukern_layout layout) {
   CHECK_SAME(got, (int8_t *)output_in(layout, &shape, want, 1), sizes.output);
 }
 
+static void check_case(ConvShape shape, cpukern_layout layout) { check_values(shape, layout, false); }
+
 PROPERTY(small_shapes) { FOR_CASES(500) check_case(random_small_conv(LAYER_FEATURES), random_layout()); }
 
 PROPERTY(medium_shapes) { FOR_CASES(70) check_case(random_medium_conv(LAYER_FEATURES), random_layout()); }
@@ -58,6 +70,18 @@ PROPERTY(depthwise_shapes) { FOR_CASES(120) check_case(random_depthwise_conv(), 
 PROPERTY(shapes_for_winograd) { FOR_CASES(25) check_case(random_3x3_conv(), random_layout()); }
 
 PROPERTY(grouped_shapes) { FOR_CASES(80) check_case(random_grouped_conv(), random_layout()); }
+
+// AVX2 multiplies these without widening them, but for the steps that could saturate.
+PROPERTY(mostly_small_values) {
+  FOR_CASES(200) {
+    ConvShape shape = one_in(2)
+                          ? random_small_conv(LAYER_FEATURES)
+                          : plain_conv(random_size(1, 2), 4, random_int(3, 9), 1, PICK(1, 1, 3), random_int(0, 1));
+    shape.groups = 1, shape.in_channels = 4 * random_size(1, 24), shape.out_channels = random_size(1, 80);
+    if (shape.x.kernel * shape.y.kernel == 1 && one_in(4)) shape.in_channels = 512;
+    check_values(shape, CPUKERN_NHWC, true);
+  }
+}
 
 TEST(pointwise_layers_with_one_vector_of_outputs) {
   FOR_CASES(60) {
@@ -139,6 +163,39 @@ TEST(extreme_products_are_exact) {
   // 7168 * 127 * -128 / 2^20 is -111.1.
   for (int size = 1; size <= 3; size++)
     check_uniform(plain_conv(1, 7168, size, 20, 1, 0), PLAIN_I8, 127, -128, 0, 0x1p-20f, PLAIN_I8, -111);
+}
+
+TEST(one_pair_of_extreme_products_among_zeros_is_exact) {
+  // It moves through the steps of several blocks of panels. Each bias takes away all but 5 of the right sum.
+  enum { DEPTH = 512, FILTERS = 104, SIDE = 4 };
+  FOR_CASES(40) {
+    ConvShape shape = plain_conv(1, DEPTH, SIDE, FILTERS, 1, 0);
+    int first = 2 * (one_in(3) ? PICK(0, DEPTH / 2 - 1) : random_int(0, DEPTH / 2 - 1));
+    int filter = random_int(0, FILTERS - 1), pixel = random_int(0, SIDE * SIDE - 1), weight = PICK(127, 65, -65, -128);
+    describe("channel %d, filter %d, pixel %d, weight %d", first, filter, pixel, weight);
+    uint8_t *input = filled_buffer(0, DEPTH * SIDE * SIDE);
+    int8_t *weights = filled_buffer(0, FILTERS * DEPTH);
+    int32_t *bias = filled_buffer(0, FILTERS * sizeof *bias);
+    float *scales = NEW(float, FILTERS);
+    for (int i = 0; i < FILTERS; i++) scales[i] = 1;
+    for (int i = first; i < first + 2; i++)
+      input[i * SIDE * SIDE + pixel] = 255, weights[filter * DEPTH + i] = (int8_t)weight;
+    bias[filter] = 5 - 510 * weight;
+    cpukern_conv_params params = conv_params(&shape, CPUKERN_NHWC);
+    params.input = PLAIN_U8, params.output = PLAIN_I8;
+    params.weights = weights, params.weight_scales = scales, params.bias = bias;
+    int8_t *got = run_conv(&params, &shape, input, NULL);
+    CHECK_EQ(got[pixel * FILTERS + filter], 5);
+  }
+}
+
+TEST(runs_of_products_that_just_fill_16_bits_are_exact) {
+  // Each lane of 16 bits gets two products in a step, and reaches 2^15 after 8, 16 or 32 steps.
+  ConvShape shape = plain_conv(1, 256, 4, 24, 1, 0);
+  const int weights[] = {16, 8, 4, -16, -8, -4};
+  for (size_t i = 0; i < COUNT_OF(weights); i++)
+    for (int value = 127; value <= 129; value++)
+      check_uniform(shape, PLAIN_U8, value, weights[i], 5 - 256 * value * weights[i], 1, PLAIN_I8, 5);
 }
 
 TEST_ONCE(an_input_past_4_gib) {

@@ -3,6 +3,7 @@
 //! A [`Route`] is chosen at creation, from the shape of one image, so results depend on neither the batch nor the threads.
 //! It computes sums and hands them to the [`Sink`] of an [`Epilogue`].
 
+mod across;
 mod dense;
 mod depthwise;
 mod epilogue;
@@ -16,6 +17,7 @@ mod transformed;
 mod weights;
 mod windows;
 
+use across::Across;
 use dense::Dense;
 use depthwise::Depthwise;
 pub use epilogue::{Epilogue, Scales};
@@ -45,6 +47,8 @@ pub enum Route {
     Depthwise(Depthwise),
     /// The same for the commonest windows, with no copy of the input.
     Sliding(Sliding),
+    /// What takes its place with AVX2's few registers.
+    Across(Across),
     /// NCHW, by the routes of the calls that take raw weights.
     Planar(Planar),
     /// 3 x 3 at stride 1, in either layout, by Winograd's method.
@@ -68,7 +72,10 @@ impl Route {
             }
             TensorLayout::Nhwc if depthwise => match Sliding::new(shape, input, weights)? {
                 Some(route) => Self::Sliding(route),
-                None => Self::Depthwise(Depthwise::new(shape, input, weights)?),
+                None => match Across::new(shape, input, weights)? {
+                    Some(route) => Self::Across(route),
+                    None => Self::Depthwise(Depthwise::new(shape, input, weights)?),
+                },
             },
             TensorLayout::Nhwc => Self::Dense(Dense::new(shape, input, weights)?),
             TensorLayout::Nchw => Self::Planar(Planar::new(shape, input, weights)?),
@@ -81,6 +88,7 @@ impl Route {
             Self::Dense(route) => route.zero(),
             Self::Depthwise(route) => route.zero(),
             Self::Sliding(route) => route.zero(),
+            Self::Across(route) => route.zero(),
             Self::Planar(route) => route.zero(),
             Self::Transformed(_) => 0,
         }
@@ -105,6 +113,9 @@ impl Route {
                 route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
             }
             Self::Sliding(route) => {
+                route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
+            }
+            Self::Across(route) => {
                 route.run(shape, tensors.input, &epilogue.sink(tensors.residual, tensors.output), threads)
             }
             Self::Transformed(route) => {

@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::gemm::Convolution;
 use crate::kernel::layer::LayerKernel;
+use crate::kernel::product::Format;
 use crate::scratch::Buffer;
 
 /// Tiles sum the whole depth at once. Narrower panels keep a deep layer's within the second-level cache.
@@ -23,9 +23,9 @@ pub struct PanelWeights {
 }
 
 impl PanelWeights {
-    /// `weights` are OIHW, and as large as elements of `input`.
-    pub fn new(shape: &Convolution, kernel: &LayerKernel, input: DType, weights: &[u8]) -> Result<Self> {
-        let steps = (shape.x.kernel * shape.input_channels * input.size()).div_ceil(4);
+    /// `weights` are OIHW: floats if the tiles read floats, and otherwise bytes.
+    pub fn new(shape: &Convolution, kernel: &LayerKernel, input: Format, weights: &[u8]) -> Result<Self> {
+        let steps = (shape.x.kernel * shape.input_channels).div_ceil(if input == Format::F32 { 1 } else { 4 });
         let (vectors, vector_bytes) =
             (shape.output_channels.div_ceil(kernel.lanes), 4 * kernel.lanes * steps * shape.y.kernel);
         let widest = if kernel.widest * vector_bytes <= LARGEST_PANEL_BYTES { kernel.widest } else { 2 };
@@ -33,8 +33,10 @@ impl PanelWeights {
         let panel_vectors = vectors.div_ceil(vectors.div_ceil(widest));
         let mut packed = Self { panels: Buffer::for_streaming(bytes)?, steps, vectors, panel_vectors, vector_bytes };
         match input {
-            DType::F32 => packed.fill::<u32>(shape, kernel.lanes, [0, 1, 2, 3], cast_slice(weights)),
-            _ => packed.fill::<u8>(shape, kernel.lanes, kernel.byte_order(), weights),
+            Format::F32 => packed.fill::<u32>(shape, kernel.lanes, [0, 1, 2, 3], cast_slice(weights)),
+            // Widening takes the even bytes of a lane first.
+            Format::I16 => packed.fill::<u8>(shape, kernel.lanes, [0, 2, 1, 3], weights),
+            _ => packed.fill::<u8>(shape, kernel.lanes, [0, 1, 2, 3], weights),
         }
         Ok(packed)
     }

@@ -11,7 +11,8 @@ use super::staging::{StagedAxis, room_for, take};
 use crate::dtype::DType;
 use crate::gemm::Convolution;
 use crate::isa::with_simd;
-use crate::kernel::layer::{LayerKernel, Piece, Pixel, STAGE_OVERRUN, Segment, Stager};
+use crate::kernel::layer::{Peaks, Piece, Pixel, STAGE_OVERRUN, Segment, Stager};
+use crate::kernel::product::Format;
 use crate::shape::Axis;
 use crate::tensor::Encoding;
 
@@ -55,11 +56,13 @@ pub struct Fetched<'a> {
     /// Weights in one tap and steps in a kernel row, of a panel.
     tap_weight_bytes: usize,
     row_steps: usize,
+    /// Whether segments have several steps, and no weights in the second half of the last.
+    pub ends_halfway: bool,
 }
 
 impl<'a> Windows<'a> {
     #[inline]
-    pub fn new(shape: &'a Convolution, input: &'a [u8], encoding: Encoding, kernel: &LayerKernel) -> Self {
+    pub fn new(shape: &'a Convolution, input: &'a [u8], encoding: Encoding, format: Format) -> Self {
         let (Convolution { y, x, groups, input_channels, .. }, dtype) = (*shape, encoding.dtype);
         let inside = |axis: Axis, outputs: usize| {
             axis.pad_before == 0 && (outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation < axis.input
@@ -67,16 +70,16 @@ impl<'a> Windows<'a> {
         let padded = !inside(y, shape.output_height) || !inside(x, shape.output_width);
         // The last step of a segment must not reach past it.
         let whole_steps = |taps: usize| (taps * input_channels * dtype.size()).is_multiple_of(4);
-        let skips = padded && whole_steps(1) && encoding.zero_point + kernel.input.added_to(dtype) == 0;
-        let in_place = kernel.input.holds(dtype)
+        let skips = padded && whole_steps(1) && encoding.zero_point + Stager::added(dtype, format) == 0;
+        let in_place = format.holds(dtype)
             && (skips || !padded)
             && (whole_steps(1) || whole_steps(x.kernel) && x.dilation == 1 && groups == 1);
-        let group_bytes = input_channels * kernel.input.size();
+        let group_bytes = input_channels * format.size();
         Self {
             shape,
             input,
             dtype,
-            stager: (!in_place).then(|| Stager::new(dtype, kernel.input, encoding.zero_point)),
+            stager: (!in_place).then(|| Stager::new(dtype, format, encoding.zero_point)),
             skips,
             y: StagedAxis::shortest(y, shape.output_height.min(SMALL_REGION[0])),
             x: match whole_steps(1) {
@@ -129,6 +132,7 @@ impl<'a> Windows<'a> {
             Some(stager) => self.stage(stager, region, starts, scratch),
         };
         let count = self.list_pixels(region, starts, advance, pixels, patterns);
+        let row_weight_bytes = x.kernel * input_channels * size;
         Fetched {
             pixels,
             patterns: &patterns[..count],
@@ -136,7 +140,8 @@ impl<'a> Windows<'a> {
             tap_bytes,
             apart: x.kernel > 1 && tap_bytes[1] != self.group_bytes,
             tap_weight_bytes: input_channels * size,
-            row_steps: (x.kernel * input_channels * size).div_ceil(4),
+            row_steps: row_weight_bytes.div_ceil(4),
+            ends_halfway: row_weight_bytes > 4 && matches!(row_weight_bytes % 4, 1 | 2),
         }
     }
 
@@ -251,6 +256,16 @@ impl<'a> Fetched<'a> {
             }
         }
         (&self.segments[..count], (together * self.tap_weight_bytes).div_ceil(4))
+    }
+
+    /// Raises `peaks` to the bytes of all the windows.
+    pub fn raise(&mut self, peaks: &mut Peaks) {
+        for pattern in self.patterns() {
+            let pixels = &self.pixels[pattern.pixels.clone()];
+            let (segments, steps) = self.segments(&pattern);
+            // SAFETY: these are the segments that the tiles read.
+            unsafe { peaks.include(pixels, segments, steps) };
+        }
     }
 }
 

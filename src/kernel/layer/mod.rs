@@ -1,6 +1,7 @@
 //! The kernels of prepared layers: their one epilogue, and the loops over tensors whose channels come last.
 
 mod abreast;
+mod across;
 mod dense;
 mod depthwise;
 mod narrow;
@@ -8,6 +9,7 @@ mod pool;
 mod recode;
 mod residual;
 mod rounding;
+mod saturation;
 mod sink;
 mod sliding;
 mod stage;
@@ -15,6 +17,7 @@ mod table;
 mod unrolling;
 
 pub use abreast::VECTORS_ABREAST;
+pub use across::{AcrossRows, TilesAcross};
 pub use dense::{Block, DenseTiles, Pixel, Segment};
 pub use depthwise::DepthwiseTiles;
 pub use narrow::Rescaled;
@@ -22,6 +25,7 @@ pub use pool::{MOST_SUMMED_FLOATS, average_bytes, average_floats, average_planes
 pub use recode::{Dequantize, Quantize, Requantize, convert_in_order};
 pub use residual::Residual;
 pub use rounding::Rounding;
+pub use saturation::{Peaks, Stops};
 pub use sink::{AlongColumns, AlongRows, Channels, Place, Sink, Stages, Terms};
 pub use sliding::{SlidingRows, SlidingTiles};
 pub use stage::{PADDING, Piece, STAGE_OVERRUN, Stager};

@@ -23,9 +23,15 @@ pub struct Stager {
 impl Stager {
     /// The padding takes the zero point, which is 0 for floats.
     pub fn new(from: DType, to: Format, zero_point: i32) -> Self {
-        let value = (zero_point + to.added_to(from)) as u32;
+        let value = (zero_point + Self::added(from, to)) as u32;
         let padding = if to.size() == 1 { (value & 0xFF) * 0x0101_0101 } else { (value & 0xFFFF) * 0x1_0001 };
         Self { from, to, padding }
+    }
+
+    /// What a copy adds to each element. Words in even and odd order stand in for unsigned bytes.
+    #[inline]
+    pub fn added(from: DType, to: Format) -> i32 {
+        if to == Format::I16EvenOdd { Format::U8 } else { to }.added_to(from)
     }
 
     /// Lays the pieces of a row end to end. A null row is all padding.
@@ -50,10 +56,35 @@ impl Stager {
     unsafe fn stage<const INTERLEAVED: bool>(self, rows: [*const u8; 4], pieces: &[Piece], target: *mut u8) {
         // SAFETY: the caller's promise.
         unsafe {
+            if !INTERLEAVED && self.to == Format::I16EvenOdd {
+                let conversion = EvenOddWords { flip: Self::added(self.from, self.to) as i16 };
+                return with_simd!(|simd| {
+                    stage::<_, _, false>(conversion, Vector::splat(simd, self.padding), rows, pieces, target)
+                });
+            }
             with_conversion!(self.from, self.to, |conversion| with_simd!(|simd| {
                 stage::<_, _, INTERLEAVED>(conversion, Vector::splat(simd, self.padding), rows, pieces, target)
             }))
         }
+    }
+}
+
+/// For pieces that are multiples of four bytes.
+#[derive(Clone, Copy)]
+struct EvenOddWords {
+    flip: i16,
+}
+
+impl Conversion for EvenOddWords {
+    type From = u8;
+    type To = i16;
+
+    #[inline(always)]
+    unsafe fn read<S: Simd>(self, simd: S, source: *const u8, count: usize) -> Groups<S> {
+        let order = Vector::splat_block(simd, &[0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15]);
+        let flip = Vector::splat(simd, self.flip) & Vector::first_lanes(simd, count);
+        // SAFETY: the caller's promise.
+        (unsafe { Vector::read_widened(simd, source, count) } ^ flip).cast::<u8>().shuffle_bytes(order).cast()
     }
 }
 

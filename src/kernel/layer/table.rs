@@ -1,6 +1,8 @@
 //! The channels-last kernels of each instruction set, as data.
 
-use super::{DenseTiles, DepthwiseTiles, SlidingTiles, abreast, dense, depthwise};
+use super::dense::{CHAINED, HALVED, Kind, SATURATING, WHOLE};
+use super::saturation::BytePairs;
+use super::{DenseTiles, DepthwiseTiles, SlidingTiles, TilesAcross, abreast, dense, depthwise};
 use crate::dtype::DType;
 use crate::isa::mac::{Fused, Groups, Mac, WordPairs};
 use crate::isa::native::Baseline;
@@ -29,9 +31,15 @@ pub struct LayerKernel {
     pub speed: u64,
     dense: [Option<[Dense; HEIGHTS.len()]>; MOST_VECTORS],
     abreast: Option<[Dense; HEIGHTS.len()]>,
+    /// Dense tiles of two vectors, for segments that end halfway through a step, as those of three channels do.
+    halved: Option<[Dense; HEIGHTS.len()]>,
+    /// Dense tiles that take unsigned bytes as they are, and a list of stops: without chains, and with them.
+    saturating: [[Option<[Dense; HEIGHTS.len()]>; 2]; 2],
     depthwise: Option<[Depthwise; MOST_VECTORS]>,
     /// For kernels of 3 and of 5, each at strides of 1 and of 2.
     sliding: Option<[[SlidingTiles; 2]; 2]>,
+    /// In place of those, where they would be slower.
+    across: Option<[[TilesAcross; 2]; 2]>,
 }
 
 impl LayerKernel {
@@ -46,8 +54,16 @@ impl LayerKernel {
     const fn only_dense<M: Mac, F: Feed>(level: Level, input: Format, speed_by_lane: u64) -> Self {
         let lanes = Groups::<M::Simd>::LANES;
         let (widest, dense) = match has_room::<M>() {
-            true => (4, [heights::<M, F, 1>(), heights::<M, F, 2>(), heights::<M, F, 3>(), heights::<M, F, 4>()]),
-            false => (2, [heights::<M, F, 1>(), heights::<M, F, 2>(), None, None]),
+            true => (
+                4,
+                [
+                    heights::<M, F, WHOLE, 1>(),
+                    heights::<M, F, WHOLE, 2>(),
+                    heights::<M, F, WHOLE, 3>(),
+                    heights::<M, F, WHOLE, 4>(),
+                ],
+            ),
+            false => (2, [heights::<M, F, WHOLE, 1>(), heights::<M, F, WHOLE, 2>(), None, None]),
         };
         // Narrower vectors lose less to narrow groups, and have no registers for these tiles.
         let abreast = if lanes == 16 && F::PARTS == 1 { heights_abreast::<M>() } else { None };
@@ -57,10 +73,13 @@ impl LayerKernel {
             lanes,
             widest,
             abreast,
+            halved: None,
+            saturating: [[None; _]; _],
             speed: speed_by_lane * lanes as u64,
             dense,
             depthwise: None,
             sliding: None,
+            across: None,
         }
     }
 
@@ -76,6 +95,13 @@ impl LayerKernel {
             true => [run::<M, 8, 1>, run::<M, 8, 2>, run::<M, 4, 3>, run::<M, 4, 4>],
             false => [run::<M, 4, 1>, run::<M, 4, 2>, run::<M, 2, 3>, run::<M, 2, 4>],
         };
+        if M::Simd::BYTES == 32 && GROUP <= 2 {
+            let across = Some([
+                [TilesAcross::of::<M, GROUP, 3, 1>(), TilesAcross::of::<M, GROUP, 3, 2>()],
+                [TilesAcross::of::<M, GROUP, 5, 1>(), TilesAcross::of::<M, GROUP, 5, 2>()],
+            ]);
+            return Self { depthwise: Some(depthwise), across, ..self };
+        }
         let sliding = Some([
             [SlidingTiles::of::<M, GROUP, 3, 2>(), SlidingTiles::of::<M, GROUP, 3, 1>()],
             [SlidingTiles::of::<M, GROUP, 5, 2>(), SlidingTiles::of::<M, GROUP, 5, 1>()],
@@ -87,14 +113,16 @@ impl LayerKernel {
         self.abreast.is_some()
     }
 
-    pub fn sliding(&self, y: Axis, x: Axis) -> Option<SlidingTiles> {
-        let kernel = [3, 5].iter().position(|&kernel| (kernel, kernel) == (y.kernel, x.kernel))?;
-        self.sliding?[kernel].get(x.stride - 1).copied().filter(|_| x.stride == 1 || x.dilation == 1)
+    pub fn has_saturating_tiles(&self) -> bool {
+        self.saturating[0][0].is_some()
     }
 
-    /// Where each of four consecutive byte weights lies in a lane of a dense panel. Widening takes the even ones first.
-    pub fn byte_order(&self) -> [usize; 4] {
-        if self.input == Format::I16 { [0, 2, 1, 3] } else { [0, 1, 2, 3] }
+    pub fn sliding(&self, y: Axis, x: Axis) -> Option<SlidingTiles> {
+        for_window(self.sliding?, y, x)
+    }
+
+    pub fn across(&self, y: Axis, x: Axis) -> Option<TilesAcross> {
+        for_window(self.across?, y, x)
     }
 
     /// Covers any number of pixels with tiles of `vectors`, which is `1..=self.widest`, or with those for groups `abreast`.
@@ -103,11 +131,21 @@ impl LayerKernel {
     /// All must be as [`DenseTiles`] says, in this kernel's formats, and the outputs must suit the sink.
     #[inline]
     pub unsafe fn dense(&self, vectors: usize, abreast: bool, tiles: &mut DenseTiles) {
-        let runs = if abreast { self.abreast } else { self.dense[vectors - 1] }.expect("no tile of this width");
+        let runs = match tiles.stops {
+            Some(stops) => &self.saturating[usize::from(stops.chained)][vectors - 1],
+            None if abreast => &self.abreast,
+            None if tiles.ends_halfway && vectors == 2 && self.halved.is_some() => &self.halved,
+            None => &self.dense[vectors - 1],
+        };
+        let runs = runs.expect("no tile of this width");
         let mut pixels = tiles.pixels;
         // Each pixel that is missing from a whole number of the tallest tiles makes one of them lower.
         let missing = pixels.len().next_multiple_of(HEIGHTS[0]) - pixels.len();
         let mut kept = if HEIGHTS[1] * missing <= pixels.len() { HEIGHTS[1] * missing } else { 0 };
+        // Without chains, the tallest tile has no register left for widening the pairs.
+        if tiles.stops.is_some_and(|stops| !stops.chained) {
+            kept = pixels.len();
+        }
         for (run, height) in runs.into_iter().zip(HEIGHTS) {
             (tiles.pixels, pixels) = pixels.split_at((pixels.len() - kept) / height * height);
             kept = 0;
@@ -144,18 +182,28 @@ impl LayerKernel {
     }
 }
 
+/// Picks from tiles for kernels of 3 and of 5, each at strides of 1 and of 2.
+fn for_window<T: Copy>(tiles: [[T; 2]; 2], y: Axis, x: Axis) -> Option<T> {
+    let kernel = [3, 5].iter().position(|&kernel| (kernel, kernel) == (y.kernel, x.kernel))?;
+    tiles[kernel].get(x.stride - 1).copied().filter(|_| x.stride == 1 || x.dilation == 1)
+}
+
 /// Whether the registers hold the largest dense tile, a step of its weights, one input and the temporaries. Squares
 /// take several inputs at once.
 const fn has_room<M: Mac>() -> bool {
     !M::HAS_SQUARES && (HEIGHTS[0] + 1) * MOST_VECTORS + M::TEMPORARIES < M::Simd::REGISTERS
 }
 
-const fn heights<M: Mac, F: Feed, const WIDTH: usize>() -> Option<[Dense; HEIGHTS.len()]> {
+const fn heights<M: Mac, F: Feed, const KIND: Kind, const WIDTH: usize>() -> Option<[Dense; HEIGHTS.len()]> {
     Some([
-        dense::run::<M, F, { HEIGHTS[0] }, WIDTH>,
-        dense::run::<M, F, { HEIGHTS[1] }, WIDTH>,
-        dense::run::<M, F, { HEIGHTS[2] }, WIDTH>,
-        dense::run::<M, F, { HEIGHTS[3] }, WIDTH>,
+        // `LayerKernel::dense` takes none of the tallest of this kind.
+        match KIND {
+            SATURATING => dense::run::<M, F, KIND, { HEIGHTS[1] }, WIDTH>,
+            _ => dense::run::<M, F, KIND, { HEIGHTS[0] }, WIDTH>,
+        },
+        dense::run::<M, F, KIND, { HEIGHTS[1] }, WIDTH>,
+        dense::run::<M, F, KIND, { HEIGHTS[2] }, WIDTH>,
+        dense::run::<M, F, KIND, { HEIGHTS[3] }, WIDTH>,
     ])
 }
 
@@ -173,7 +221,15 @@ const fn floats<S: Simd>(level: Level) -> LayerKernel {
 }
 
 const fn widened_bytes<S: Simd>(level: Level) -> LayerKernel {
-    LayerKernel::of::<WordPairs<S>, EvenOdd<Plain>, 2>(level, Format::I16, 9)
+    let mut kernel = LayerKernel::of::<WordPairs<S>, EvenOdd<Plain>, 2>(level, Format::I16, 9);
+    if S::BYTES == 32 {
+        kernel.halved = heights::<WordPairs<S>, EvenOdd<Plain>, HALVED, 2>();
+        kernel.saturating = [
+            [heights::<BytePairs<S>, Plain, SATURATING, 1>(), heights::<BytePairs<S>, Plain, SATURATING, 2>()],
+            [heights::<BytePairs<S>, Plain, CHAINED, 1>(), heights::<BytePairs<S>, Plain, CHAINED, 2>()],
+        ];
+    }
+    kernel
 }
 
 /// The best first.
