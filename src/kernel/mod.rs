@@ -16,5 +16,6 @@ pub mod saturator;
 pub mod search;
 pub mod spreader;
 pub mod transpose;
+mod unrolling;
 pub mod window;
 pub mod winograd;

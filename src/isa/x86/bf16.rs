@@ -1,12 +1,11 @@
 //! The bf16 dot product, which flushes subnormals.
 
-use std::arch::x86_64::{__m512bh, __m512i, _mm512_dpbf16_ps};
-use std::mem::transmute;
+use std::arch::asm;
+use std::arch::x86_64::__m512i;
 
 use super::{Avx512, WithFeatures};
 use crate::isa::Vector;
 use crate::isa::mac::{Groups, Mac};
-use crate::isa::simd::bits;
 
 pub struct Bf16Pairs;
 
@@ -26,10 +25,24 @@ impl Mac for Bf16Pairs {
         left: Groups<Avx512>,
         right: Groups<Avx512>,
     ) -> Vector<Avx512, f32> {
-        // SAFETY: the caller's promise; any bits are bf16 values.
-        unsafe {
-            let [left, right] = transmute::<[__m512i; 2], [__m512bh; 2]>([left.register, right.register]);
-            sums.with(bits(_mm512_dpbf16_ps(bits(sums.register), left, right)))
-        }
+        // SAFETY: the caller's promise.
+        sums.with(unsafe { dot(sums.register, left.register, right.register) })
     }
+}
+
+/// The intrinsic may take an operand from memory, whose address Bochs gets wrong. This form can be tested there.
+#[inline]
+#[target_feature(enable = "avx512bf16,avx512f")]
+fn dot(mut sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
+    // SAFETY: the features are enabled, and any bits are bf16 values.
+    unsafe {
+        asm!(
+            "vdpbf16ps {}, {}, {}",
+            inout(zmm_reg) sums,
+            in(zmm_reg) left,
+            in(zmm_reg) right,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
 }

@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::sink::AlongColumns;
-use super::unrolling::{rarely, unrolled};
 use super::{Place, Sink};
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Integer, Simd, Vector, opaque};
+use crate::kernel::unrolling::{rarely, unrolled};
 use crate::shape::Axis;
 
 const PIXELS: usize = 4;

@@ -7,11 +7,11 @@ use std::ptr;
 use super::Sink;
 use super::saturation::{Chained, OneAtATime, Stops};
 use super::sink::AlongColumns;
-use super::unrolling::rarely;
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector, opaque};
 use crate::kernel::product::feed::Feed;
 use crate::kernel::product::{Operands, Panels, add_products};
+use crate::kernel::unrolling::rarely;
 
 /// The address where a pixel's window starts, which may be in padding that is never read, and its first output.
 pub type Pixel = [usize; 2];

@@ -14,7 +14,6 @@ mod sink;
 mod sliding;
 mod stage;
 mod table;
-mod unrolling;
 
 pub use abreast::VECTORS_ABREAST;
 pub use across::{AcrossRows, TilesAcross};

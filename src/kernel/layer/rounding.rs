@@ -1,7 +1,7 @@
 //! From floats to the bytes of a quantised tensor.
 
-use super::unrolling::rarely;
 use crate::isa::{Simd, Vector};
+use crate::kernel::unrolling::rarely;
 use crate::tensor::Encoding;
 
 /// Rounds to nearest with ties to even, adds a zero point, and clamps.

@@ -8,12 +8,12 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use super::unrolling::for_whole_or_part;
 use super::{Pixel, Segment};
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector, with_simd};
 use crate::kernel::product::Panels;
 use crate::kernel::product::feed::{Feed, Plain};
+use crate::kernel::unrolling::for_whole_or_part;
 
 /// Chains that are shorter than this on average do not pay.
 const STEPS_PER_CHAIN: usize = 5;

@@ -5,9 +5,9 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use super::unrolling::{for_whole_or_part, rarely, unrolled, write_bytes};
 use super::{Residual, Rounding};
 use crate::isa::{Lane, Simd, Vector, opaque, prefetch};
+use crate::kernel::unrolling::{for_whole_or_part, rarely, unrolled, write_bytes};
 use crate::operand::Operand;
 
 /// What each channel needs. The slices are equally long, or empty, and go on for [`Self::SLACK`] past the last one.

@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use super::Sink;
 use super::sink::AlongColumns;
-use super::unrolling::{rarely, read_bytes, unrolled};
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector, prefetch};
 use crate::kernel::product::interleave_rows;
+use crate::kernel::unrolling::{rarely, read_bytes, unrolled};
 use crate::shape::Axis;
 
 /// Input columns in a turn of the loop.

@@ -114,7 +114,7 @@ impl Lookahead {
     }
 }
 
-/// Keeps a branch from becoming conditional moves.
+/// Keeps a branch from becoming conditional moves. It must be called inside that very branch.
 #[cold]
 #[inline(always)]
 fn seldom() {}

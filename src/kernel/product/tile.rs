@@ -411,8 +411,11 @@ pub(super) unsafe fn add_steps<M: Mac, F: Feed, const ROWS: usize, const WIDTH: 
         let panels = Panels { columns: panels.columns.wrapping_sub(column), ..panels };
         for &segment in operands.segments {
             let (mut offset, mut remaining) = (segment, steps);
-            // With fewer rows, the zips would cost what the squares save.
-            if const { M::HAS_SQUARES && ROWS >= 4 } && group_stride == 4 && steps >= squares::FEWEST_STEPS {
+            // With fewer rows, the zips would cost what the squares save. An odd row needs more registers.
+            if const { M::HAS_SQUARES && ROWS >= 4 && (ROWS.is_multiple_of(2) || WIDTH < MAX_WIDTH) }
+                && group_stride == 4
+                && steps >= squares::FEWEST_STEPS
+            {
                 squares::regroup::<M, ROWS, WIDTH>(&mut sums);
                 for _ in 0..steps / 2 {
                     if turns {

@@ -14,7 +14,6 @@ mod strip;
 use bytemuck::{cast_slice, cast_slice_mut};
 pub use conversion::Conversion;
 use job::{Convert, Job};
-pub(crate) use registers::unrolled;
 pub use registers::{block_lanes, transpose_blocks, transpose_square};
 
 use crate::error::Result;

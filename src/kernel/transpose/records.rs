@@ -6,9 +6,9 @@
 use std::ptr;
 
 use super::job::Lookahead;
-use super::registers::unrolled;
 use super::{LINE, block_lanes, transpose_blocks};
 use crate::isa::{Lane, Simd, Vector, with_simd};
+use crate::kernel::unrolling::unrolled;
 
 pub const BLOCK: usize = 16;
 

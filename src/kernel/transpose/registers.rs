@@ -1,22 +1,7 @@
 //! Transposition in registers, for lanes of any size. Closures passed here must be `#[inline(always)]`.
 
 use crate::isa::{Lane, Simd, Vector};
-
-/// Runs `$body` for each `$index` below a constant of at most 16. Unlike a loop it is always unrolled, so the arrays that
-/// it indexes stay in registers.
-macro_rules! unrolled {
-    ($index:ident < $count:expr => $body:expr) => {
-        unrolled!(@ $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    (@ $index:ident, $count:expr, $body:expr, $($value:literal)*) => {{$(
-        if const { $value < $count } {
-            let $index: usize = $value;
-            $body;
-        }
-    )*}};
-}
-
-pub(crate) use unrolled;
+use crate::kernel::unrolling::unrolled;
 
 /// The lanes in a block of 16 bytes.
 pub const fn block_lanes<T>() -> usize {
@@ -45,7 +30,6 @@ pub fn transpose_blocks<S: Simd, T: Lane>(simd: S, row: impl Fn(usize) -> Vector
 
 /// Takes as many rows as a vector has lanes, all before the first call of `column`, and hands that each column.
 #[inline(always)]
-#[allow(unconditional_panic, reason = "the lint also sees the steps that `unrolled!` leaves out")]
 pub fn transpose_square<S: Simd, T: Lane>(
     simd: S,
     row: impl Fn(usize) -> Vector<S, T>,

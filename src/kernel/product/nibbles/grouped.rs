@@ -10,7 +10,7 @@ use std::array;
 
 use super::run::{RUN, RUN_LINES, Totals, add_run};
 use crate::isa::mac::{Groups, Mac};
-use crate::isa::{Simd, Vector, prefetch};
+use crate::isa::{Simd, Vector, opaque, prefetch};
 
 /// Vectors in a panel.
 const WIDTH: usize = 2;
@@ -161,7 +161,8 @@ unsafe fn tile<M: Mac, const ROWS: usize>(
                 let (rows, mut offset) = (array::from_fn(|row| left.add(row * RUN)), 0);
                 let next_offset = || {
                     offset += 4;
-                    offset - 4
+                    // For Arm the compiler would merge the step into a load of one lane, which needs a vector pipe.
+                    if cfg!(target_arch = "aarch64") { opaque(offset - 4) } else { offset - 4 }
                 };
                 add_run::<M, ROWS, WIDTH>(&mut totals, rows, next_offset, (*right, line_bytes), &mut look_ahead);
                 (left, *right, runs) = (left.add(ROWS * RUN), right.add(RUN_LINES * line_bytes), runs - 1);

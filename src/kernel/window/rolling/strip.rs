@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::ops::Range;
 
 use crate::isa::{Lane, Simd, Vector, prefetch};
-use crate::kernel::transpose::unrolled;
+use crate::kernel::unrolling::unrolled;
 use crate::kernel::window::fold::{Element, Fold};
 use crate::kernel::window::tiles::Tile;
 use crate::shape::Axis;

@@ -3,7 +3,8 @@
 use bytemuck::cast_slice_mut;
 
 use crate::isa::{Lane, Simd, Vector};
-use crate::kernel::transpose::{block_lanes, transpose_blocks, transpose_square, unrolled};
+use crate::kernel::transpose::{block_lanes, transpose_blocks, transpose_square};
+use crate::kernel::unrolling::unrolled;
 
 /// The fewest bytes that are read of a row.
 pub const BLOCK: usize = 16;

@@ -2,7 +2,7 @@
 
 use super::folds::Stackable;
 use crate::isa::{Lane, Simd, Vector};
-use crate::kernel::transpose::unrolled;
+use crate::kernel::unrolling::unrolled;
 use crate::kernel::window::staged::Tap;
 
 /// How the taps of a window are walked.

@@ -2,17 +2,17 @@
 
 use crate::isa::{Simd, Vector};
 
-/// A loop of up to eight turns, whose count is a constant.
+/// Runs `$body` for each `$index` below a constant of at most 16.
 macro_rules! unrolled {
-    ($index:ident < $count:expr => $body:block) => {
-        unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7)
+    ($index:ident < $count:expr => $body:expr) => {
+        unrolled!(@ $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
-    ($index:ident, $count:expr, $body:block, $($number:literal)*) => {{
-        const { assert!($count <= 8) };
+    (@ $index:ident, $count:expr, $body:expr, $($number:literal)*) => {{
+        const { assert!($count <= 16) };
         $(if const { $count > $number } {
             // Hidden from the lint for constant indices, which also looks at the turns that are never taken.
             let $index: usize = std::convert::identity($number);
-            $body
+            $body;
         })*
     }};
 }
