@@ -8,11 +8,11 @@ use crate::gemm::choice::kernels;
 use crate::gemm::plan::Cut;
 use crate::isa::level;
 use crate::kernel::product::{Format, Kernel, Summation};
-use crate::kernel::winograd::{Domain, Floats, Integers, PANEL_FILTERS, POSITIONS, TILE};
+use crate::kernel::winograd::{Domain, Floats, Integers, PANEL_FILTERS, POSITIONS, ROW_BYTES, TILE};
 use crate::shape::Axis;
 
-/// The filters in a block.
-pub const BLOCK_FILTERS: usize = 64;
+/// The most filters in a block.
+const BLOCK_FILTERS: usize = 64;
 /// The most steps in a block. Its transformed filters then take 576 KiB.
 const BLOCK_STEPS: usize = 64;
 /// Each task transforms the filters again, and holds 13 KiB of sums for each of its tiles.
@@ -40,6 +40,8 @@ pub struct Plan {
     pub columns: Cut,
     pub filters: Cut,
     pub channels: Cut,
+    /// The filters that are transformed at a time. CPUs with narrower vectors mostly have smaller caches too.
+    pub block_filters: usize,
     /// How many blocks of channels are summed before their outputs are transformed.
     pub parts_summed: usize,
     /// Whether filters are transformed in registers.
@@ -80,7 +82,8 @@ impl Plan {
             image_rows,
             rows: Cut::new(shape.images * image_rows, most_tiles / columns.longest(), 1),
             columns,
-            filters: Cut::new(shape.output_channels, usize::MAX, BLOCK_FILTERS),
+            filters: Cut::new(shape.output_channels, usize::MAX, BLOCK_FILTERS / 2),
+            block_filters: if kernel.tiles.lanes == PANEL_FILTERS { BLOCK_FILTERS } else { BLOCK_FILTERS / 2 },
             channels,
             fuses,
             parts_summed: most_channels / channels.longest(),
@@ -117,6 +120,11 @@ impl Plan {
             let Some(cut) = order.into_iter().find(|cut| cut.can_be_finer()) else { break };
             cut.parts += 1;
         }
+    }
+
+    /// From one tile's transformed inputs to the next one's.
+    pub fn input_row_bytes(&self) -> usize {
+        if self.fuses { ROW_BYTES } else { (self.channels.longest() * self.kernel.left.size()).next_multiple_of(64) }
     }
 
     pub fn tasks(&self) -> usize {

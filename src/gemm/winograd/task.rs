@@ -6,14 +6,14 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::channels_first::{PIECE_BYTES, PIECE_ROW_BYTES, PIECE_ROWS, PIXELS_AT_ONCE, Planes, transpose_words};
 use super::filters::{Block, panels_bytes};
-use super::plan::{BLOCK_FILTERS, MOST_TILES, Plan};
+use super::plan::{MOST_TILES, Plan};
 use super::{Filters, Winograd};
 use crate::dtype::DType;
 use crate::gemm::epilogue::Sums;
 use crate::kernel::product::{MAX_ROWS, Operands, Panels};
 use crate::kernel::winograd::{
-    Domain, FusedProducts, InputMap, OutputMap, POSITIONS, Positions, ROW_BYTES, TILE, transform_filters,
-    transform_inputs, transform_outputs,
+    Domain, FusedProducts, InputMap, OutputMap, POSITIONS, Positions, TILE, transform_filters, transform_inputs,
+    transform_outputs,
 };
 use crate::shape::Axis;
 
@@ -29,16 +29,16 @@ fn channel_bytes(plan: &Plan, element_bytes: usize) -> usize {
 
 /// For the parts of a [`Task`], in the order of its fields.
 pub fn scratch_bytes(job: &Winograd, plan: &Plan) -> [usize; 8] {
-    let (tiles, channels, filter_bytes) = (plan.most_tiles(), plan.channels.longest(), 4 * BLOCK_FILTERS);
+    let (tiles, channels, filter_bytes) = (plan.most_tiles(), plan.channels.longest(), 4 * plan.block_filters);
     let (rows, columns) = (TILE * plan.rows.longest(), TILE * plan.columns.longest());
     let pixel_bytes = channel_bytes(plan, job.dtype.size());
     let staged = if job.channels_last { 0 } else { (rows + 2) * (columns + 2) * pixel_bytes };
     [
-        plan.channels.parts * POSITIONS * position_bytes(tiles, ROW_BYTES),
+        plan.channels.parts * POSITIONS * position_bytes(tiles, plan.input_row_bytes()),
         POSITIONS * position_bytes(plan.kernel.steps(channels) + 1, filter_bytes),
         POSITIONS * position_bytes(tiles, filter_bytes),
         staged.max(rows * columns * filter_bytes + 4 * Sums::SLACK),
-        panels_bytes(job.dtype, BLOCK_FILTERS, channels),
+        panels_bytes(job.dtype, plan.block_filters, channels),
         PIECE_BYTES,
         pixel_bytes,
         filter_bytes + 4 * Sums::SLACK,
@@ -77,9 +77,9 @@ pub fn run<D: Domain>(job: &Winograd, plan: &Plan, index: usize, sizes: &[usize;
         plan,
         rows,
         columns,
-        inputs: positions(inputs, plan.channels.parts * POSITIONS, ROW_BYTES),
-        filters: positions(filters, POSITIONS, 4 * BLOCK_FILTERS),
-        sums: positions(sums, POSITIONS, 4 * BLOCK_FILTERS),
+        inputs: positions(inputs, plan.channels.parts * POSITIONS, plan.input_row_bytes()),
+        filters: positions(filters, POSITIONS, 4 * plan.block_filters),
+        sums: positions(sums, POSITIONS, 4 * plan.block_filters),
         pixels,
         panel,
         piece,
@@ -90,8 +90,8 @@ pub fn run<D: Domain>(job: &Winograd, plan: &Plan, index: usize, sizes: &[usize;
     for part in 0..plan.channels.parts {
         task.transform_inputs::<D>(part);
     }
-    for first in own_filters.clone().step_by(BLOCK_FILTERS) {
-        task.convolve::<D>(first..own_filters.end.min(first + BLOCK_FILTERS));
+    for first in own_filters.clone().step_by(plan.block_filters) {
+        task.convolve::<D>(first..own_filters.end.min(first + plan.block_filters));
     }
 }
 
@@ -186,7 +186,9 @@ impl Task<'_> {
             let last = part + 1 == cut.parts;
             let next = match last {
                 false => block(filters.clone(), part + 1),
-                true => block(filters.end..self.job.shape.output_channels.min(filters.end + BLOCK_FILTERS), 0),
+                true => {
+                    block(filters.end..self.job.shape.output_channels.min(filters.end + self.plan.block_filters), 0)
+                }
             };
             let block = block(filters.clone(), part);
             let (weights, resume) = (self.job.filters.panels(&block, self.panel), !part.is_multiple_of(parts_summed));
@@ -219,9 +221,10 @@ impl Task<'_> {
         let (kernel, inputs, tiles) = (self.plan.kernel, self.inputs_of(part), self.rows.len() * self.columns.len());
         let steps = kernel.steps(block.channels.len());
         let ahead_step = (self.filters.row_bytes / tiles.div_ceil(MAX_ROWS)).min(64);
+        let share = next.filters.len().div_ceil(POSITIONS);
         let rows: [_; MOST_TILES] = std::array::from_fn(|tile| inputs.at(0, tile).cast_const());
         for position in 0..POSITIONS {
-            self.job.filters.prefetch(next, 2 * position..2 * position + 2);
+            self.job.filters.prefetch(next, position * share..(position + 1) * share);
             let right = Panels::single(self.filters.at(position, 0), block.filters.len(), 4, self.filters.row_bytes);
             let (segments, ahead) = (&[position * inputs.position_bytes], self.filters.at(position + 1, 0));
             let operands = Operands::new(&rows[..tiles], steps, &right, self.sums.at(position, 0), self.sums.row_bytes);
