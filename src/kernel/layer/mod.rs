@@ -2,6 +2,7 @@
 
 mod abreast;
 mod across;
+mod average;
 mod dense;
 mod depthwise;
 mod narrow;
@@ -17,10 +18,11 @@ mod table;
 
 pub use abreast::VECTORS_ABREAST;
 pub use across::{AcrossRows, TilesAcross};
+pub use average::{MOST_SUMMED_FLOATS, average_bytes, average_floats};
 pub use dense::{Block, DenseTiles, Pixel, Segment};
 pub use depthwise::DepthwiseTiles;
 pub use narrow::Rescaled;
-pub use pool::{MOST_SUMMED_FLOATS, average_bytes, average_floats, average_planes, largest_of_pixels};
+pub use pool::largest_of_pixels;
 pub use recode::{Dequantize, Quantize, Requantize, convert_in_order};
 pub use residual::Residual;
 pub use rounding::Rounding;

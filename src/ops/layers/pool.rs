@@ -7,7 +7,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::isa::Lane;
 use crate::kernel::layer::{
-    MOST_SUMMED_FLOATS, Rescaled, Rounding, Terms, average_bytes, average_floats, average_planes, largest_of_pixels,
+    MOST_SUMMED_FLOATS, Rescaled, Rounding, Terms, average_bytes, average_floats, largest_of_pixels,
 };
 use crate::kernel::window::{
     ByteSum, ByteWeights, Centred, FloatOrder, FloatSum, FloatWeights, Keep, Largest, Order, Ranked, Source, Sweep,
@@ -129,7 +129,8 @@ impl TensorOperation for GlobalAveragePool {
                 return average_floats(threads, [pixels, self.channels], input, output);
             }
             if pixels > MOST_SUMMED_FLOATS {
-                return average_planes(threads, pixels, input, output);
+                // Each plane is an image of one channel.
+                return average_floats(threads, [pixels, 1], input, output);
             }
             let sum =
                 FloatSum { weights: FloatWeights::Shared(&(1.0 / pixels as f32)), order: Order::Rows, bias: None };
