@@ -137,6 +137,29 @@ Row quantize(const Shape &shape) {
   return with_type(shape.word(0), from_type, F16, BF16, F32);
 }
 
+template <class From>
+[[gnu::noipa]] float plain_pass(const From *input, From *transposed, float *output, size_t rows, size_t columns) {
+  if (transposed) plain_transpose(input, transposed, rows, columns), input = transposed;
+  float largest = 0;
+  for (size_t i = 0; i < rows * columns; i++) largest = std::max(largest, std::abs(output[i] = float(input[i])));
+  return largest;
+}
+
+Row pass(const Shape &shape) {
+  auto from_type = [&]<class From>(Type<From> from) -> Row {
+    size_t rows = shape[2], columns = shape[3], count = rows * columns;
+    bool transpose = shape.word(1) == "T";
+    From *in = random_reals(from, count), *transposed = transpose ? random_array<From>(count) : nullptr;
+    float *out = random_array<float>(count), *largest = random_array<float>(1);
+    cpukern_weights weights = {sizeof weights, in, rows, columns, from.dtype, transpose, out, largest, 1, nullptr};
+    return {.ours = [=] { check(cpukern_pass_weights(&weights, nullptr, 0)); },
+            .peers = {{"plain loop", [=] { *largest = plain_pass(in, transposed, out, rows, columns); }}},
+            .bytes = double(count * (sizeof(From) + sizeof(float))),
+            .limit = Limit::copy};
+  };
+  return with_type(shape.word(0), from_type, F16, BF16, F32);
+}
+
 // Rows and columns that are powers of two, and as near a square as can be.
 std::string square(int elements) {
   int rows = 1 << std::countr_zero(unsigned(elements)) / 2;
@@ -185,6 +208,18 @@ Family quantize_family(const std::string &name) {
     return shape + random_matrix(random, 4);
   };
   return {name, "from to tensor|channel N|T rows columns", quantize, shapes, random_shape};
+}
+
+Family pass_family(const std::string &name) {
+  std::vector<std::string> shapes;
+  for (std::string job : {"f16 N ", "bf16 T ", "f32 T "})
+    for (int bytes : SIZES) shapes.push_back(job + square(bytes / 4));
+  auto random_shape = [](Random &random) {
+    std::string shape = one_of(random, {"f32", "f16", "bf16"});
+    shape += one_of(random, {"N", "T"});
+    return shape + random_matrix(random, 4);
+  };
+  return {name, "from N|T rows columns", pass, shapes, random_shape};
 }
 
 Family transpose_family(const std::string &name) {

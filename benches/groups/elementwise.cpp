@@ -12,6 +12,7 @@ std::vector<Family> families() {
       reduce_many_family("reduce_many"),
       cast_family("cast"),
       quantize_family("quantize"),
+      pass_family("pass_weights"),
       transpose_family("transpose"),
   };
 }
