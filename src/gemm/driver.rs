@@ -11,7 +11,7 @@ use bytemuck::cast_slice_mut;
 use super::epilogue::{Epilogue, Sums};
 use super::left::{Left, RowShape, RowsRequest, packed_row_bytes, region, slab_rows};
 use super::pass::{Pass, Target};
-use super::plan::{LeftRoute, MOST_CHUNK_ROWS, Plan, Size};
+use super::plan::{LeftRoute, MOST_CHUNK_ROWS, Plan, Size, in_odd_lines};
 use super::right::{BlockRequest, Right};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -169,8 +169,7 @@ impl<'a> Job<'a> {
         let waits = plan.depth.parts > 1 && output.is_none();
         let (rows, columns) =
             if waits { (plan.rows.longest(), plan.columns.longest()) } else { (plan.chunk_rows, plan.block_columns()) };
-        // An odd number of cache lines spreads the rows over the cache's sets.
-        let stride = (columns.div_ceil(16) | 1) * 16;
+        let stride = in_odd_lines(4 * columns) / 4;
         let scratch_bytes = [
             if output.is_none() { 4 * (rows * stride + Sums::SLACK) } else { 0 },
             (4 * rows.max(fetched)).next_multiple_of(64),

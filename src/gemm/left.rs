@@ -55,7 +55,7 @@ pub unsafe trait Left: Sync {
 /// An odd number of cache lines, so that the rows of a tile fall into different sets.
 #[inline(always)]
 pub fn packed_row_bytes(kernel: &Kernel, depth: usize) -> usize {
-    ((kernel.steps(depth) * kernel.left_step_bytes()).div_ceil(64) | 1) * 64
+    super::plan::in_odd_lines(kernel.steps(depth) * kernel.left_step_bytes())
 }
 
 /// Rows side by side in the copy of a transposed matrix.

@@ -26,6 +26,12 @@ const MOST_SLAB_COLUMNS: usize = 4096;
 /// A copy that serves one block shares the second-level cache with it.
 const PASSING_SLAB_BYTES: usize = 192 << 10;
 
+/// A stride for rows of so many bytes: an odd number of cache lines, which spreads them over the cache's sets.
+#[inline(always)]
+pub fn in_odd_lines(bytes: usize) -> usize {
+    (bytes.div_ceil(64) | 1) * 64
+}
+
 /// `count` independent products of `rows` x `depth` by `depth` x `columns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
@@ -108,6 +114,15 @@ impl Cut {
 
     pub fn can_be_finer(&self) -> bool {
         self.parts < self.units
+    }
+
+    /// Cut finer, as far as it can be, until `count` times its parts give every worker as many.
+    #[inline]
+    pub fn shared_among(mut self, workers: usize, count: usize) -> Self {
+        while !(count * self.parts).is_multiple_of(workers) && self.can_be_finer() {
+            self.parts += 1;
+        }
+        self
     }
 }
 

@@ -7,7 +7,7 @@ use bytemuck::cast_slice_mut;
 use super::driver::{Corrections, Product, add_row_terms};
 use super::epilogue::Sums;
 use super::left::{RowsRequest, packed_row_bytes, slab_rows};
-use super::plan::{Cut, Size};
+use super::plan::{Cut, Size, in_odd_lines};
 use crate::error::Result;
 use crate::kernel::product::sweep::{DEPTH_UNIT, MOST_ROWS, Sweep, SweepOperands};
 use crate::threads::Threads;
@@ -33,13 +33,9 @@ impl Product<'_> {
         let Self { kernel, size: Size { count, rows, columns, depth }, left, epilogue, .. } = *self;
         // Few columns are shared evenly, at the price of cache lines that two tasks read.
         let unit = if columns < 4 * workers * COLUMN_UNIT { COLUMN_UNIT / 4 } else { COLUMN_UNIT };
-        let mut parts = Cut::new(columns, MOST_SUMS / rows, unit);
-        while !(count * parts.parts).is_multiple_of(workers) && parts.can_be_finer() {
-            parts.parts += 1;
-        }
+        let parts = Cut::new(columns, MOST_SUMS / rows, unit).shared_among(workers, count);
         let slices = Cut::new(depth, MOST_DEPTH, DEPTH_UNIT);
-        // An odd number of cache lines spreads the rows over the cache's sets.
-        let stride = (parts.longest().div_ceil(16) | 1) * 16;
+        let stride = in_odd_lines(4 * parts.longest()) / 4;
         let sums_bytes = 4 * (rows * stride + Sums::SLACK);
         let copy_stride = if left.packs(kernel) { packed_row_bytes(kernel, slices.longest()) } else { 0 };
         let left_bytes = slab_rows(rows) * copy_stride;

@@ -50,10 +50,7 @@ impl Across {
         // About 28 products take a nanosecond, and narrow rows still fill a tile.
         let outputs = shape.images * output_height * output_width.max(TilesAcross::PIXELS) * groups;
         let workers = threads.workers_for(outputs as u64 / 28 * shape.taps() as u64);
-        let mut bands = Cut::new(output_height, output_height, 1);
-        while !(shape.images * bands.parts).is_multiple_of(workers) && bands.can_be_finer() {
-            bands.parts += 1;
-        }
+        let bands = Cut::new(output_height, output_height, 1).shared_among(workers, shape.images);
         threads.for_each(workers, shape.images * bands.parts, 0, |task, _| {
             let image = task / bands.parts;
             let rows = AcrossRows {

@@ -48,10 +48,7 @@ impl Sliding {
         let workers = threads.workers_for(self.tiles.nanos(shape.images * image_outputs));
         let shares_lines = self.tiles.width() * self.input.dtype.size() < 64;
         let most_rows = if shares_lines { SHARED_BAND_BYTES } else { BAND_BYTES } / row_bytes / y.stride;
-        let mut bands = Cut::new(output_height, most_rows, 1);
-        while !(shape.images * bands.parts).is_multiple_of(workers) && bands.can_be_finer() {
-            bands.parts += 1;
-        }
+        let bands = Cut::new(output_height, most_rows, 1).shared_among(workers, shape.images);
         threads.for_each(workers, shape.images * bands.parts, 0, |task, _| {
             let image = task / bands.parts;
             let rows = SlidingRows {

@@ -122,9 +122,14 @@ impl Plan {
         }
     }
 
+    /// What a block of channels takes, in whole cache lines.
+    pub fn channel_bytes(&self, element_bytes: usize) -> usize {
+        (self.channels.longest() * element_bytes).next_multiple_of(64)
+    }
+
     /// From one tile's transformed inputs to the next one's.
     pub fn input_row_bytes(&self) -> usize {
-        if self.fuses { ROW_BYTES } else { (self.channels.longest() * self.kernel.left.size()).next_multiple_of(64) }
+        if self.fuses { ROW_BYTES } else { self.channel_bytes(self.kernel.left.size()) }
     }
 
     pub fn tasks(&self) -> usize {

@@ -10,6 +10,7 @@ use super::plan::{MOST_TILES, Plan};
 use super::{Filters, Winograd};
 use crate::dtype::DType;
 use crate::gemm::epilogue::Sums;
+use crate::gemm::plan::in_odd_lines;
 use crate::kernel::product::{MAX_ROWS, Operands, Panels};
 use crate::kernel::winograd::{
     Domain, FusedProducts, InputMap, OutputMap, POSITIONS, Positions, TILE, transform_filters, transform_inputs,
@@ -17,26 +18,16 @@ use crate::kernel::winograd::{
 };
 use crate::shape::Axis;
 
-/// An odd number of cache lines, so that positions fall into different sets.
-fn position_bytes(rows: usize, row_bytes: usize) -> usize {
-    ((rows * row_bytes).div_ceil(64) | 1) * 64
-}
-
-/// Bytes from pixel to pixel of a staged input.
-fn channel_bytes(plan: &Plan, element_bytes: usize) -> usize {
-    (plan.channels.longest() * element_bytes).next_multiple_of(64)
-}
-
 /// For the parts of a [`Task`], in the order of its fields.
 pub fn scratch_bytes(job: &Winograd, plan: &Plan) -> [usize; 8] {
     let (tiles, channels, filter_bytes) = (plan.most_tiles(), plan.channels.longest(), 4 * plan.block_filters);
     let (rows, columns) = (TILE * plan.rows.longest(), TILE * plan.columns.longest());
-    let pixel_bytes = channel_bytes(plan, job.dtype.size());
+    let pixel_bytes = plan.channel_bytes(job.dtype.size());
     let staged = if job.channels_last { 0 } else { (rows + 2) * (columns + 2) * pixel_bytes };
     [
-        plan.channels.parts * POSITIONS * position_bytes(tiles, plan.input_row_bytes()),
-        POSITIONS * position_bytes(plan.kernel.steps(channels) + 1, filter_bytes),
-        POSITIONS * position_bytes(tiles, filter_bytes),
+        plan.channels.parts * POSITIONS * in_odd_lines(tiles * plan.input_row_bytes()),
+        POSITIONS * in_odd_lines((plan.kernel.steps(channels) + 1) * filter_bytes),
+        POSITIONS * in_odd_lines(tiles * filter_bytes),
         staged.max(rows * columns * filter_bytes + 4 * Sums::SLACK),
         panels_bytes(job.dtype, plan.block_filters, channels),
         PIECE_BYTES,
@@ -153,7 +144,7 @@ impl Task<'_> {
             } else {
                 let bytes = &image[channels.start * plane * size..];
                 let planes = Planes { bytes, dtype, count: channels.len(), plane_bytes: plane * size };
-                let pixel_bytes = channel_bytes(self.plan, size);
+                let pixel_bytes = self.plan.channel_bytes(size);
                 for (row, pixels) in pixel_runs(rows.clone(), columns.clone(), shape.x.input) {
                     let target = &mut self.pixels[row * columns.len() * pixel_bytes..];
                     planes.gather(pixels, target, pixel_bytes, self.piece);

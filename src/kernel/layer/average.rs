@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use bytemuck::cast;
-
 use super::Rescaled;
 use super::pool::BYTES_PER_NANO;
 use crate::error::Result;
@@ -84,7 +82,7 @@ fn row_width(span: usize, channels: usize) -> usize {
 fn fold_pixels<S: Simd, T: Lane>(sums: Sums<S, T>, width: usize, channels: usize, first: usize) -> Sums<S, T> {
     let (simd, lanes) = (sums[0].simd(), Vector::<S, T>::LANES);
     // The widest span, and as much again to read past it.
-    let mut row = [cast::<u32, T>(0); 128];
+    let mut row = [T::default(); 128];
     for part in 0..ABREAST {
         sums[part].store(&mut row[part * lanes..]);
     }

@@ -12,6 +12,7 @@ use super::{Operands, Tiles};
 use crate::isa::mac::{Groups, Mac};
 use crate::isa::{Simd, Vector};
 use crate::kernel::transpose::transpose_square;
+use crate::kernel::unrolling::unrolled;
 
 /// The most columns that are read side by side. The hardware's prefetchers lose track of more.
 pub const STRIP_COLUMNS: usize = 32;
@@ -157,6 +158,10 @@ impl<M: Mac, C: Conversion + Default + 'static> Strip for InOrder<M, C> {
     }
 }
 
+const fn vectors_at_once(rows: usize) -> usize {
+    if rows == 1 { 2 } else { 1 }
+}
+
 /// As [`InOrder`], with one square at a time, which never leaves the registers. Each column is a stream that the hardware
 /// prefetches, and no more than the cache has ways are read at once, unless a single row would wait for its own sums.
 #[inline(always)]
@@ -168,19 +173,8 @@ unsafe fn add_in_registers<M: Mac, C: Conversion + Default, const ROWS: usize>(
     steps: usize,
     sums: &mut [[M::Sum; STRIP_COLUMNS]; ROWS],
 ) {
-    let (lanes, width) = (Groups::<M::Simd>::LANES, if ROWS == 1 { 2 } else { 1 });
+    let (lanes, width) = (Groups::<M::Simd>::LANES, vectors_at_once(ROWS));
     let (group, line_steps) = (4 / size_of::<C::To>(), 16 * size_of::<C::To>() / size_of::<C::From>());
-    // A loop would not be unrolled, and the totals would then be in memory.
-    macro_rules! for_each_vector {
-        (|$vector:ident| $body:block) => {
-            let $vector = 0;
-            $body
-            if const { ROWS == 1 } {
-                let $vector = 1;
-                $body
-            }
-        };
-    }
     // SAFETY: the promise made to `Strip::add`; no vector reaches past the strip.
     unsafe {
         for first in (0..count).step_by(width * lanes) {
@@ -215,7 +209,7 @@ unsafe fn add_in_registers<M: Mac, C: Conversion + Default, const ROWS: usize>(
             while done + lanes <= steps {
                 // A cache line is read to its end before other columns can evict it.
                 let end = (done + line_steps).min(steps - steps % lanes);
-                for_each_vector!(|vector| {
+                unrolled!(vector < vectors_at_once(ROWS) => {
                     let mut step = done;
                     while step < end {
                         add_square!(vector, step, lanes);
@@ -224,7 +218,7 @@ unsafe fn add_in_registers<M: Mac, C: Conversion + Default, const ROWS: usize>(
                 });
                 done = end;
             }
-            for_each_vector!(|vector| {
+            unrolled!(vector < vectors_at_once(ROWS) => {
                 if done < steps {
                     add_square!(vector, done, (steps - done) % lanes);
                 }

@@ -4,7 +4,8 @@ use super::{Passing, panels_pay};
 use crate::isa::mac::{Groups, WordPairs};
 use crate::isa::native::Avx2;
 use crate::isa::{Simd, Vector, prefetch};
-use crate::kernel::product::Operands;
+use crate::kernel::product::feed::{EvenOdd, Feed, Plain};
+use crate::kernel::product::{Operands, Panels};
 
 /// Of the panel. Each is two groups of a left row.
 const BAND_STEPS: usize = 2;
@@ -68,10 +69,9 @@ unsafe fn sweep_bands(simd: Avx2, rows: Passing, right: *const u8, step_bytes: u
                 for step in 0..BAND_STEPS {
                     let source = right.add((first + step) * step_bytes + 4 * column);
                     prefetch(source.wrapping_add(AHEAD_BYTES));
-                    for vector in 0..2 {
-                        let pairs = Vector::<_, i16>::read(simd, source.add(vector * Avx2::BYTES).cast());
-                        piece[2 * step][vector] = (pairs << 8 >> 8).cast();
-                        piece[2 * step + 1][vector] = (pairs >> 8).cast();
+                    let panels = &Panels::single(source, PIECE_COLUMNS, 4, step_bytes);
+                    for part in 0..2 {
+                        piece[2 * step + part] = EvenOdd::<Plain>::read(simd, source, panels, part);
                     }
                 }
                 rows.add::<WordPairs<Avx2>>(simd, &piece, 2 * first, column);
